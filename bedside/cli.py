@@ -1,0 +1,60 @@
+"""The `bedside` command: finds its subcommands, and turns known failures into one clear line."""
+
+import importlib
+import pkgutil
+
+import click
+
+from bedside import commands
+from feature_catalogue import BedsideError
+
+# The extra that brings each optional library.
+EXTRAS = {
+    **dict.fromkeys(
+        ["imblearn", "onnx", "optuna", "shap", "skl2onnx", "sklearn", "torch"], "train"
+    ),
+    **dict.fromkeys(["dask", "distributed"], "cluster"),
+    "redis": "redis",
+}
+
+
+class Commands(click.Group):
+    """Imports a subcommand only when it is called, so that none pays for another's libraries."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BedsideError as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            library = (error.name or "").partition(".")[0]
+            if library not in EXTRAS:
+                raise
+            extra = EXTRAS[library]
+            raise click.ClickException(
+                f"This command needs {library}, from the {extra} extra (bedside-risk[{extra}]). "
+                f'In a checkout, run: pip install ".[{extra}]"'
+            ) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bedside-risk")
+def main() -> None:
+    """A calibrated, explained COVID-19 risk from the chart.
+
+    \b
+    Example:
+      bedside demo
+    """

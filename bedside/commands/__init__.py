@@ -1,0 +1,1 @@
+"""One module for each `bedside` command. Each names its Click command `command`."""

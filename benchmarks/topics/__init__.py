@@ -1,0 +1,1 @@
+"""One module for each topic. Each has `measure()`, which yields rows."""

@@ -1,0 +1,21 @@
+"""What each feature is, and how a value of it is parsed and converted."""
+
+from feature_catalogue.errors import BadValueError, BedsideError
+from feature_catalogue.features import CATALOGUE, Feature, Value, find_feature, uncatalogued
+from feature_catalogue.values import Entries, FeatureValue, Situation, Snapshot, Status, Timing
+
+__all__ = [
+    "CATALOGUE",
+    "BadValueError",
+    "BedsideError",
+    "Entries",
+    "Feature",
+    "FeatureValue",
+    "Situation",
+    "Snapshot",
+    "Status",
+    "Timing",
+    "Value",
+    "find_feature",
+    "uncatalogued",
+]

@@ -1,0 +1,188 @@
+"""The catalogue of features, read from `catalogue.toml`, and the parsing of their values."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from importlib.resources import files
+from typing import Any, Literal
+
+from feature_catalogue.errors import BadValueError
+from feature_catalogue.units import unit_key
+
+Value = bool | int | float | str
+ValueType = Literal["number", "boolean", "category"]
+Kind = Literal["person", "history", "state", "symptom", "use_of_care", "vital", "lab", "other"]
+
+BOOLEAN_WORDS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
+}
+# A result at an assay's limit, as in "<0.01", is taken at that limit.
+_QUANTITY = re.compile(
+    r"(?:[<>]=?|[≤≥])?\s*(?P<number>[-+]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r"\s*(?P<unit>[^0-9.,\s].*|(?<=\s)10\D.*)?"
+)
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    label: str
+    kind: Kind
+    type: ValueType
+    unit: str | None = None
+    # Other accepted units, each with the (factor, offset) that gives the catalogue's unit.
+    other_units: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    low: float = -1e15
+    high: float = 1e15
+    whole: bool = False
+    window: timedelta | None = None  # how long a record stays current; None is for ever
+    choices: Mapping[str, list[str]] = field(default_factory=dict)  # each with its other spellings
+    aliases: tuple[str, ...] = ()  # other names for its column in a table
+    fairness_only: bool = False  # reported on, never a model's input
+
+    @property
+    def units(self) -> list[str]:
+        """Every accepted unit, the catalogue's own first."""
+        return [self.unit, *self.other_units] if self.unit else []
+
+    def conversion(self, unit: str) -> tuple[float, float]:
+        """The factor and offset that turn a number in `unit` into the catalogue's unit."""
+        try:
+            return self._conversions[unit_key(unit)]
+        except KeyError:
+            accepted = f"Use {' or '.join(self.units)}." if self.unit else "It has no unit."
+            raise BadValueError(f"{self.label} cannot be in {_quoted(unit)}. {accepted}") from None
+
+    def measure(self, number: float, unit: str | None = None) -> int | float:
+        """The number in the catalogue's unit. An impossible one is refused, never clamped."""
+        factor, offset = self.conversion(unit) if unit else (1, 0)
+        # Ten digits drop the noise of the arithmetic, so that 98.6 °F is 37 °C.
+        value = float(f"{number * factor + offset:.10g}")
+        if not self.low <= value <= self.high:
+            shown = f" {unit or self.unit}" if self.unit else ""
+            low, high = ((limit - offset) / factor for limit in (self.low, self.high))
+            raise BadValueError(
+                f"{self.label} of {number:g}{shown} is not possible. "
+                f"Expected {_plain(low)} to {_plain(high)}{shown}."
+            )
+        if not self.whole:
+            return value
+        if not value.is_integer():
+            raise BadValueError(f"{self.label} must be a whole number, not {number:g}.")
+        return int(value)
+
+    def parse(self, typed: object, unit: str | None = None) -> Value:
+        """A value as a person types it or JSON carries it. A unit in the text overrides `unit`."""
+        text = str(typed).strip()
+        if self.type == "number":
+            return self._parse_quantity(text, unit)
+        if (value := self._words.get(text.casefold())) is None:
+            expected = " or ".join(self.choices) or "yes or no"
+            raise BadValueError(f"{self.label} must be {expected}, not {_quoted(text)}.")
+        return value
+
+    def format(self, value: Value) -> str:
+        """A value as a page shows it, with its unit."""
+        if isinstance(value, bool):
+            return "Yes" if value else "No"
+        if isinstance(value, str):
+            return value[:1].upper() + value[1:]
+        if self.unit in (None, "points", "ratio"):
+            return _plain(value)
+        return f"{_plain(value)}{'' if self.unit in ('%', '/min') else ' '}{self.unit}"
+
+    def _parse_quantity(self, text: str, unit: str | None) -> int | float:
+        match = _QUANTITY.fullmatch(text)
+        if not match:
+            raise BadValueError(f"{self.label} must be a number, not {_quoted(text)}.")
+        number = match["number"]
+        if _THOUSANDS_OR_DECIMAL.fullmatch(number):
+            raise BadValueError(
+                f"{self.label} of {number} could be {number.replace(',', '')} or "
+                f"{number.replace(',', '.')}. Write it without the comma."
+            )
+        return self.measure(float(number.replace(",", ".")), match["unit"] or unit)
+
+    @cached_property
+    def _conversions(self) -> dict[str, tuple[float, float]]:
+        own = {self.unit: (1.0, 0.0)} if self.unit else {}
+        return {unit_key(unit): step for unit, step in {**own, **self.other_units}.items()}
+
+    @cached_property
+    def _words(self) -> Mapping[str, Value]:
+        if self.type == "boolean":
+            return BOOLEAN_WORDS
+        return {
+            word.casefold(): choice
+            for choice, spellings in self.choices.items()
+            for word in (choice, *spellings)
+        }
+
+
+def _plain(number: float) -> str:
+    """Four significant digits, or every whole one."""
+    return f"{number:.0f}" if abs(number) >= 1000 else f"{number:.4g}"
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else f"{text[:40]}…")
+
+
+def _feature(name: str, kind: Kind, entry: dict[str, Any]) -> Feature:
+    low, high = entry.get("range", (Feature.low, Feature.high))
+    hours = entry.get("window_hours")
+    return Feature(
+        name=name,
+        label=entry["label"],
+        kind=kind,
+        type=entry["type"],
+        unit=entry.get("unit"),
+        other_units={
+            unit: tuple(step) if isinstance(step, list) else (step, 0.0)
+            for unit, step in entry.get("other_units", {}).items()
+        },
+        low=low,
+        high=high,
+        whole=entry.get("whole", False),
+        window=timedelta(hours=hours) if hours else None,
+        choices=entry.get("choices", {}),
+        aliases=tuple(entry.get("aliases", ())),
+        fairness_only=entry.get("fairness_only", False),
+    )
+
+
+def _read_catalogue() -> dict[str, Feature]:
+    kinds = tomllib.loads(files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
+    defaults = kinds.pop("defaults")
+    return {
+        name: _feature(name, kind, defaults.get(kind, {}) | entry)  # type: ignore[arg-type]
+        for kind, entries in kinds.items()
+        for name, entry in entries.items()
+    }
+
+
+def _name_key(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold().replace("₂", "2"))
+
+
+CATALOGUE: Mapping[str, Feature] = _read_catalogue()
+_BY_KEY = {
+    _name_key(name): feature
+    for feature in CATALOGUE.values()
+    for name in (feature.name, feature.label, *feature.aliases)
+}
+
+
+def find_feature(name: str) -> Feature | None:
+    """The feature with this name, label or alias, whatever its letter case and spacing."""
+    return _BY_KEY.get(_name_key(name))
+
+
+def uncatalogued(name: str, type: ValueType, choices: tuple[str, ...] = ()) -> Feature:
+    """A feature for a site's own column. No chart supplies it, so the app asks for it."""
+    return Feature(name, name, "other", type, choices={choice: [] for choice in choices})

@@ -1,0 +1,91 @@
+"""What is known of one patient at one time: the language that charts and models share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal, Self
+
+from feature_catalogue.features import CATALOGUE, Value
+
+# Which values a model takes: the latest ones, or the first of the current hospital stay.
+Timing = Literal["now", "admission"]
+
+# What a clinician typed, in catalogue units. None marks a feature as unknown.
+Entries = Mapping[str, Value | None]
+
+
+class Status(StrEnum):
+    RECORDED = "recorded"
+    NOT_RECORDED = "not_recorded"
+    STALE = "stale"
+    UNREADABLE = "unreadable"
+    UNKNOWN = "unknown"
+    ENTERED = "entered"
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureValue:
+    """A feature's value in its catalogue unit, with the evidence for it."""
+
+    value: Value | None
+    status: Status
+    source: str | None = None  # the resource, as "Condition/123"
+    time: datetime | None = None
+    wording: str | None = None  # the record's own words
+    code: str | None = None  # as "ICD-10-CM I50.9"
+    note: str | None = None  # why it is unreadable, or how it was derived
+    stale_value: Value | None = None  # the latest value outside the window
+    on_oxygen: bool | None = None  # for SpO2; None where the chart does not say
+
+
+UNKNOWN = FeatureValue(None, Status.UNKNOWN)
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """Facts that are never a model's inputs, but decide whether it applies."""
+
+    deceased: bool = False
+    admitted: bool | None = None  # an inpatient now; None where the encounters do not say
+    arrived: datetime | None = None  # the start of the current stay, its emergency visit included
+    covid_onset: datetime | None = None  # the first evidence of the current episode
+    problems: tuple[str, ...] = ()  # what could not be read, each as a sentence
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """Every feature of one patient at one time. A feature that it lacks is unknown."""
+
+    patient: str | None
+    at: datetime
+    values: Mapping[str, FeatureValue] = field(default_factory=dict)
+    situation: Situation = Situation()
+
+    def __getitem__(self, name: str) -> FeatureValue:
+        return self.values.get(name, UNKNOWN)
+
+    def with_entries(self, entries: Entries) -> Self:
+        entered = {
+            name: UNKNOWN if value is None else FeatureValue(value, Status.ENTERED)
+            for name, value in entries.items()
+        }
+        return replace(self, values={**self.values, **entered})
+
+    def as_json(self, names: list[str] | None = None) -> dict[str, Any]:
+        """What `bedside features --json` prints, for the named features or for all."""
+        return {
+            "patient": self.patient,
+            "at": self.at.isoformat(),
+            "features": {name: self._feature_json(name) for name in names or CATALOGUE},
+        }
+
+    def _feature_json(self, name: str) -> dict[str, Any]:
+        found = self[name]
+        return {
+            "value": found.value,
+            "unit": CATALOGUE[name].unit if name in CATALOGUE else None,
+            "status": found.status.value,
+            "source": found.source,
+            "time": found.time.isoformat() if found.time else None,
+        }

@@ -1,0 +1,1 @@
+"""Reads FHIR and gives feature values."""

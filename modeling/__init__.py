@@ -1,0 +1,1 @@
+"""Tables in, model bundles out; bundles in, risks and explanations out."""

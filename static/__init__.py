@@ -1,0 +1,1 @@
+"""CSS and JavaScript, installed as `webapp.static`."""

@@ -1,0 +1,1 @@
+"""Jinja pages, installed as `webapp.templates`."""

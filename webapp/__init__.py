@@ -1,0 +1,1 @@
+"""The Flask app, and the place where charts meet models."""
