@@ -1,0 +1,73 @@
+"""Every learner. A new one is one entry here, and then works in every step."""
+
+from functools import partial
+
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+)
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from modeling.training.contract import SMALLEST_LEAF, Learner
+from modeling.training.estimators import fit_estimator
+from modeling.training.networks import fit_network
+from modeling.training.trees import boost, grow_forest
+
+_STUMP = DecisionTreeClassifier(max_depth=1, min_samples_leaf=SMALLEST_LEAF)
+
+LEARNERS = {
+    "logistic": Learner(
+        "Logistic regression",
+        partial(fit_estimator, LogisticRegression(max_iter=300)),
+        grid={"C": (0.01, 0.1, 1, 10)},
+    ),
+    "knn": Learner(
+        "K nearest neighbors",
+        partial(fit_estimator, KNeighborsClassifier(algorithm="brute", weights="distance")),
+        grid={"n_neighbors": (10, 25, 60)},
+        saveable=False,
+        most_rows=4000,
+    ),
+    "adaboost": Learner(
+        "AdaBoost",
+        partial(fit_estimator, AdaBoostClassifier(_STUMP, n_estimators=50)),
+        grid={"learning_rate": (0.4, 1)},
+    ),
+    "naive_bayes": Learner(
+        "Naive Bayes",
+        partial(fit_estimator, GaussianNB()),
+        grid={"var_smoothing": (1e-6, 1e-2, 1)},
+    ),
+    "svc": Learner(
+        "Support vector classifier",
+        partial(fit_estimator, SVC(class_weight="balanced", gamma="auto")),
+        grid={"C": (0.1, 0.5, 2)},
+        saveable=False,
+        most_rows=2000,
+    ),
+    "random_forest": Learner(
+        "Random forest", grow_forest, grid={"max_depth": (5, 9), "inputs_per_split": (0.15, 0.4)}
+    ),
+    "xgboost": Learner("XGBoost", boost, grid={"max_depth": (2, 4), "learning_rate": (0.03, 0.08)}),
+    "decision_tree": Learner(
+        "Decision tree",
+        partial(fit_estimator, DecisionTreeClassifier(max_depth=5, min_samples_leaf=SMALLEST_LEAF)),
+    ),
+    "gradient_boosting": Learner(
+        "Gradient boosting",
+        partial(
+            fit_estimator,
+            GradientBoostingClassifier(min_samples_leaf=SMALLEST_LEAF, max_features="sqrt"),
+        ),
+    ),
+    "histogram_boosting": Learner(
+        "Histogram boosting",
+        partial(fit_estimator, HistGradientBoostingClassifier(max_depth=3, early_stopping=False)),
+    ),
+    "network": Learner("Network", fit_network),
+}
