@@ -1,0 +1,67 @@
+"""COVID-19 inpatients of Tongji Hospital, Wuhan, early 2020 (Yan et al. 2020; MIT licence).
+
+The file is `time_series_375_prerpocess_en.xlsx`, from the authors' repository. It names no units,
+so these are inferred from the ranges.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from feature_catalogue import CATALOGUE
+
+LABS = {
+    "aspartate aminotransferase": ("ast", "U/L"),
+    "creatinine": ("creatinine", "µmol/L"),
+    "D-D dimer": ("d_dimer", "µg/mL FEU"),
+    "ferritin": ("ferritin", "ng/mL"),
+    "glucose": ("glucose", "mmol/L"),
+    "glutamic-pyruvic transaminase": ("alt", "U/L"),
+    "hematocrit": ("hematocrit", "%"),
+    "hemoglobin": ("hemoglobin", "g/L"),
+    "High sensitivity C-reactive protein": ("crp", "mg/L"),
+    "Hypersensitive cardiac troponinI": ("troponin", "pg/mL"),
+    "International standard ratio": ("inr", "ratio"),
+    "Lactate dehydrogenase": ("ldh", "U/L"),
+    "lymphocyte count": ("lymphocytes", "10⁹/L"),
+    "Platelet count": ("platelets", "10⁹/L"),
+    "procalcitonin": ("procalcitonin", "ng/mL"),
+    "serum sodium": ("sodium", "mmol/L"),
+    "Urea": ("bun", "mmol/L"),
+    "White blood cell count": ("wbc", "10⁹/L"),
+}
+# The discharge time follows the outcome, pH mixes urine with blood, and the swab is constant.
+UNUSED = ["Discharge time", "PH value", "2019-nCoV nucleic acid detection"]
+FIRST_DAY = pd.Timedelta(hours=24)
+
+
+def read_series(path: Path) -> pd.DataFrame:
+    """The catalogue's labs, as patient, time, feature and value."""
+    names = [name for name, _ in LABS.values()]
+    wide = _read(path)[["patient", "time", *names]]
+    long = wide.melt(["patient", "time"], var_name="feature").dropna()
+    return long.sort_values(["patient", "time"], kind="stable", ignore_index=True)
+
+
+def read_cohort(path: Path) -> pd.DataFrame:
+    """Each patient with a result on the first day: the first values, and death as `outcome`."""
+    rows = _read(path)
+    first_day = rows[rows["time"] - rows["Admission time"] <= FIRST_DAY].sort_values("time")
+    patients = first_day.groupby("patient").first().reset_index(drop=True)
+    patients["sex"] = patients["gender"].map({1: "male", 2: "female"})
+    return patients.drop(columns=["time", "Admission time", "gender"])
+
+
+def _read(path: Path) -> pd.DataFrame:
+    rows = pd.read_excel(path, engine="calamine").drop(columns=UNUSED).copy()
+    rows = rows.rename(columns={"PATIENT_ID": "patient", "RE_DATE": "time"})
+    rows["patient"] = rows["patient"].ffill().astype(int)
+    for column in ("time", "Admission time"):
+        rows[column] = rows[column].dt.tz_localize("Asia/Shanghai").dt.tz_convert("UTC")
+    # Cell counts that come without a hemoglobin are of urine.
+    rows.loc[rows["hemoglobin"].isna(), ["White blood cell count", "Red blood cell count"]] = None
+    for column, (name, unit) in LABS.items():
+        feature = CATALOGUE[name]
+        values = rows.pop(column) * feature.conversion(unit)[0]
+        rows[name] = values.where(values.between(feature.low, feature.high)).round(6)
+    return rows
