@@ -1,0 +1,42 @@
+"""The app factory."""
+
+from importlib.resources import files
+
+from flask import Flask
+from flask_compress import Compress
+
+from fhir_mapping.keys import load_key
+from webapp import api, assets, calculator, errors, facts, health, review
+from webapp.config import Site
+from webapp.current import Parts
+from webapp.offered import load_models
+from webapp.secret import Secret
+from webapp.security import protect
+from webapp.smart import views as smart
+from webapp.store import open_store
+
+CONCERNS = (api, assets, calculator, errors, facts, health, review, smart)
+
+
+def create_app(site: Site, secret: str) -> Flask:
+    app = Flask(
+        "webapp",
+        template_folder=str(files("webapp.templates")),
+        static_folder=str(files("webapp.static")),
+        static_url_path="/static",
+    )
+    app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+    app.extensions["bedside"] = _parts(site, Secret(secret))
+    protect(app, site)
+    Compress(app)
+    for concern in CONCERNS:
+        app.register_blueprint(concern.blueprint)
+    return app
+
+
+def _parts(site: Site, secret: Secret) -> Parts:
+    """Everything that can be wrong with a site is met here, before the first request."""
+    for ehr in site.ehr:
+        ehr.client_secret()
+    keys = {path: load_key(path) for path in site.key_paths}
+    return Parts(site, load_models(site), open_store(site, secret), secret, keys)

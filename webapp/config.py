@@ -1,0 +1,205 @@
+"""A site's settings: everything that site.toml can say."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urljoin, urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from feature_catalogue import BedsideError
+from fhir_mapping.addresses import require_private_transport
+from fhir_mapping.site_mapping import SiteMapping
+
+SECRET_VARIABLE = "BEDSIDE_SECRET_KEY"
+SHORTEST_SECRET = 16
+SHIPPED_MODELS = ("diagnosis", "admission")
+
+# What a content security policy accepts as a host, and nothing that could end its directive.
+FRAME_SOURCE = re.compile(r"'self'|https?://((\*\.)?[\w.-]+|\[::1\])(:(\d+|\*))?", re.ASCII)
+
+
+class SettingError(BedsideError):
+    """Names the setting at fault."""
+
+
+def _base_address(url: str) -> str:
+    if "?" in url or "#" in url:
+        raise ValueError("must have no query and no fragment")
+    return url.rstrip("/")
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or Path.cwd()) / path.expanduser()
+
+
+def _model_location(model: str, info: ValidationInfo) -> str:
+    return model if model in SHIPPED_MODELS else str(_beside_the_file(Path(model), info))
+
+
+def _frame_source(source: str) -> str:
+    source = source.rstrip("/")
+    if not FRAME_SOURCE.fullmatch(source):
+        raise ValueError("must be an origin with no path, such as https://ehr.example.org")
+    return source
+
+
+Address = Annotated[str, AfterValidator(require_private_transport)]
+BaseAddress = Annotated[Address, AfterValidator(_base_address)]
+Location = Annotated[Path, AfterValidator(_beside_the_file)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
+
+
+class Backend(Settings):
+    """The SMART Backend Services client that `bedside export` signs in as."""
+
+    client_id: Text
+    private_key: Location
+
+
+class Ehr(Settings):
+    """An EHR that may launch the app, and how the app is registered there."""
+
+    issuer: BaseAddress
+    client_id: Text
+    name: Text | None = None
+    client_secret_env: Text | None = None
+    private_key: Location | None = None
+    scope_version: Literal[1, 2] | None = None
+    refresh: Literal["online", "offline", "none"] = "online"
+    save_to_chart: bool = False
+    save_risk_assessment: bool = True
+    mapping: SiteMapping = SiteMapping()
+    export: Backend | None = None
+
+    @model_validator(mode="after")
+    def _one_credential(self) -> Self:
+        if self.client_secret_env and self.private_key:
+            raise ValueError("set client_secret_env or private_key, not both")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or urlsplit(self.issuer).netloc
+
+    def client_secret(self) -> str | None:
+        if self.client_secret_env is None:
+            return None
+        if secret := os.environ.get(self.client_secret_env):
+            return secret
+        # The value is not repeated: it may be the secret itself, pasted in by mistake.
+        raise SettingError(
+            f"client_secret_env of {self.label} must name an environment variable that is set."
+        )
+
+
+class CdsClient(Settings):
+    """A system that may call /cds-services."""
+
+    issuer: Text
+    jwks_url: Address
+
+
+class Site(Settings):
+    format: Literal[1] = 1
+    base_url: BaseAddress
+    models: list[Annotated[Text, AfterValidator(_model_location)]] = Field(
+        default=list(SHIPPED_MODELS), min_length=1
+    )
+    thresholds: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    frame_ancestors: list[Annotated[str, AfterValidator(_frame_source)]] | None = None
+    idle_minutes: float = Field(default=15, gt=0, le=24 * 60)
+    state_dir: Location = Path("bedside-state")
+    audit_log: Location | None = None
+    redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
+    ehr: list[Ehr] = []
+    cds_client: list[CdsClient] = []
+
+    @field_validator("ehr", "cds_client")
+    @classmethod
+    def _listed_once(cls, listed: list[Ehr | CdsClient]) -> list[Ehr | CdsClient]:
+        if len({each.issuer for each in listed}) < len(listed):
+            raise ValueError("lists the same issuer twice")
+        return listed
+
+    @property
+    def audit_path(self) -> Path:
+        return self.audit_log or self.state_dir / "audit.jsonl"
+
+    @property
+    def prefix(self) -> str:
+        """The path under which the app is served: empty, or as "/bedside"."""
+        return urlsplit(self.base_url).path
+
+    @property
+    def is_https(self) -> bool:
+        return urlsplit(self.base_url).scheme == "https"
+
+    @property
+    def framed_by(self) -> list[str]:
+        """Who may show the app in a frame: unless the site says, the EHRs' own origins."""
+        if self.frame_ancestors is not None:
+            return self.frame_ancestors
+        return sorted({urljoin(ehr.issuer, "/").rstrip("/") for ehr in self.ehr})
+
+    @property
+    def key_paths(self) -> list[Path]:
+        clients: list[Ehr | Backend] = [
+            client for ehr in self.ehr for client in (ehr, ehr.export) if client
+        ]
+        return [client.private_key for client in clients if client.private_key]
+
+    def url(self, path: str) -> str:
+        return self.base_url + path
+
+    def find_ehr(self, issuer: str) -> Ehr | None:
+        return next((ehr for ehr in self.ehr if ehr.issuer == issuer.rstrip("/")), None)
+
+
+def load_site(path: Path | str) -> Site:
+    """Reads site.toml. Paths in it are relative to its folder."""
+    path = Path(path)
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise SettingError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    try:
+        return Site.model_validate(settings, context=path.absolute().parent)
+    except ValidationError as error:
+        raise SettingError(f"{path}: {'; '.join(map(_problem, error.errors()))}") from None
+
+
+def secret_from_environment() -> str:
+    secret = os.environ.get(SECRET_VARIABLE, "")
+    if len(secret) < SHORTEST_SECRET:
+        raise SettingError(
+            f"Set {SECRET_VARIABLE} to a random secret of at least {SHORTEST_SECRET} characters, "
+            "such as one from: openssl rand -hex 32"
+        )
+    return secret
+
+
+def _problem(error: ErrorDetails) -> str:
+    steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in error["loc"])
+    setting = "".join(steps).lstrip(".")
+    if error["type"] == "extra_forbidden":
+        return f"{setting} is not a setting"
+    if error["type"] == "missing":
+        return f"{setting} is missing"
+    return f"{setting}: {error['msg'].removeprefix('Value error, ')}"

@@ -1,0 +1,150 @@
+"""A launch: one patient's review in one browser, from its start to its end."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from fhirclient.server import FHIRServer
+from flask import Response, current_app, make_response, redirect, request, url_for
+
+from feature_catalogue import Entries
+from fhir_mapping.chart import Chart
+from fhir_mapping.server import read_server
+from fhir_mapping.session import EhrError, connect
+from fhir_mapping.site_mapping import SiteMapping
+from webapp import binding
+from webapp.current import current_secret
+from webapp.errors import Refusal
+from webapp.launch_record import EndedError, Launch
+from webapp.smart import tokens
+from webapp.smart.handshake import Grant
+from webapp.smart.renewal import renewed
+
+__all__ = [
+    "Launch",
+    "ehr_server",
+    "end_launch",
+    "load_launch",
+    "reread_chart",
+    "start_launch",
+    "start_open_launch",
+    "update_launch",
+]
+
+
+def start_launch(grant: Grant, at: datetime | None = None) -> Response:
+    """Reads the chart, and sends this browser to its review."""
+    launch = Launch(
+        **dict(grant), id=secrets.token_urlsafe(18), at=at or _now(), at_is_fixed=at is not None
+    )
+    server = connect(launch.issuer, launch.access.token if launch.access else None)
+    launch.create(_read(launch, server))
+    response = make_response(redirect(_address(launch), 303))
+    binding.bind(response, launch.id, _address(launch))
+    return response
+
+
+def start_open_launch(base_url: str, patient_id: str, at: datetime | None = None) -> Response:
+    """A launch on a server that asks for no token. Only the demo has a route to this."""
+    return start_launch(Grant(issuer=base_url, patient_id=patient_id), at)
+
+
+def load_launch(launch_id: str) -> Launch:
+    """The launch, if it is this browser's and has not ended. Using it keeps it alive."""
+    if not binding.is_bound(launch_id):
+        raise Refusal(
+            403,
+            "This review is not open here",
+            "A review works only in the browser that opened it, until it ends. "
+            "Open Bedside again from the patient's chart.",
+        )
+    if request.method not in ("GET", "HEAD"):
+        _check_csrf(launch_id)
+    launch = Launch.load(launch_id)
+    if launch.access and launch.access.is_due:
+        launch = _with_fresh_token(launch)
+    launch.keep()
+    return launch
+
+
+def update_launch(
+    launch: Launch,
+    entries: Entries | None = None,
+    forget: Iterable[str] = (),
+    choices: Mapping[str, Any] | None = None,
+) -> Launch:
+    """Merges into what is stored now, so that edits made at the same moment all count."""
+    forgotten = set(forget)
+
+    def merged(stored: Launch) -> dict[str, Any]:
+        kept = {name: value for name, value in stored.entries.items() if name not in forgotten}
+        return {
+            "entries": {**kept, **(entries or {})},
+            "choices": {**stored.choices, **(choices or {})},
+        }
+
+    return launch.change(merged)
+
+
+def reread_chart(launch: Launch) -> Launch:
+    """Reads the chart as it is now. Entries stay, and so does the old chart if the read fails."""
+    at = launch.at if launch.at_is_fixed else _now()
+    chart = _read(launch.model_copy(update={"at": at}), ehr_server(launch))
+    return launch.replace_chart(chart, at)
+
+
+def ehr_server(launch: Launch) -> FHIRServer:
+    """The launch's EHR, for one piece of work. A token that it refuses is refreshed once."""
+    if launch.access is None:
+        return connect(launch.issuer)
+
+    # Searches run in other threads, which have no context of their own.
+    context = current_app.app_context()
+
+    def refresh() -> str | None:
+        with context, suppress(EhrError, EndedError):
+            access = renewed(launch).access
+            return access.token if access else None
+        return None
+
+    return connect(launch.issuer, launch.access.token, refresh=refresh)
+
+
+def end_launch(launch: Launch, response: Response) -> None:
+    launch.delete()
+    binding.unbind(response, launch.id, _address(launch))
+    if launch.ehr and launch.configuration and launch.access:
+        tokens.revoke(launch.ehr, launch.configuration, launch.access)
+
+
+def _with_fresh_token(launch: Launch) -> Launch:
+    try:
+        return renewed(launch)
+    except EhrError as error:
+        if launch.access and launch.access.seconds_left > 0:
+            return launch
+        message = f"{error} Your entries are kept. Try again in a moment."
+        raise Refusal(503, "The EHR did not renew your sign-in", message) from error
+
+
+def _check_csrf(launch_id: str) -> None:
+    token = request.headers.get("X-CSRF-Token") or request.form.get("csrf_token", "")
+    if not current_secret().signed("csrf", launch_id, token):
+        raise Refusal(
+            403, "That change was not made", "Its CSRF token is missing or wrong. Reload the page."
+        )
+
+
+def _read(launch: Launch, server: FHIRServer) -> Chart:
+    mapping = launch.ehr.mapping if launch.ehr else SiteMapping()
+    return read_server(server, launch.patient_id, launch.at, mapping)
+
+
+def _address(launch: Launch) -> str:
+    return url_for("review.show", launch_id=launch.id)
+
+
+def _now() -> datetime:
+    return datetime.now().astimezone()

@@ -1,0 +1,27 @@
+"""The models that a site offers."""
+
+from feature_catalogue import BedsideError
+from modeling.bundle import Bundle, load_bundle
+from webapp.config import SettingError, Site
+
+
+def load_models(site: Site) -> dict[str, Bundle]:
+    models: dict[str, Bundle] = {}
+    for location in site.models:
+        try:
+            bundle = load_bundle(location)
+        except BedsideError as error:
+            raise SettingError(f"models: {error}") from error
+        if models.setdefault(bundle.card.name, bundle) is not bundle:
+            raise SettingError(f"models: two of them are named {bundle.card.name}.")
+    if strays := sorted(site.thresholds.keys() - models.keys()):
+        raise SettingError(f"thresholds.{strays[0]} is not one of the models: {', '.join(models)}.")
+    return models
+
+
+def refuse_synthetic(models: dict[str, Bundle]) -> None:
+    for name, bundle in models.items():
+        if bundle.card.synthetic:
+            raise SettingError(
+                f"models: {name} was made from synthetic data, so only `bedside demo` offers it."
+            )

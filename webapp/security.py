@@ -1,0 +1,79 @@
+"""What every request and answer passes through: the public address, limits and headers."""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from flask import Flask, Response
+from flask.json.provider import DefaultJSONProvider
+from pydantic_core import from_json
+
+from webapp.config import Site
+
+LARGEST_BODY = 1_000_000
+
+# Plotly adds an empty <style> element, then fills it through the CSS object model.
+EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
+POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    f"style-src 'self' {EMPTY_STYLE}",
+    "img-src 'self' data:",
+    "font-src 'self'",
+    "connect-src 'self'",
+    "form-action 'self'",
+    "base-uri 'none'",
+)
+
+
+class StrictJson(DefaultJSONProvider):
+    sort_keys = False
+
+    def loads(self, s: str | bytes, **kwargs: Any) -> Any:
+        # This parser stops at 200 levels of nesting, where Python's own would exhaust the stack.
+        return from_json(s, allow_inf_nan=False)
+
+
+def protect(app: Flask, site: Site) -> None:
+    app.json = StrictJson(app)
+    app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
+    if not site.is_https:
+        # Otherwise a web page could reach a loopback app by pointing its own name at 127.0.0.1.
+        app.config["TRUSTED_HOSTS"] = ["localhost", "127.0.0.1", "[::1]"]
+    app.wsgi_app = _at_public_address(app.wsgi_app, site)  # type: ignore[method-assign]
+    headers = _headers(site)
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(headers)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+
+def _headers(site: Site) -> dict[str, str]:
+    ancestors = " ".join(site.framed_by) or "'none'"
+    return {
+        "Content-Security-Policy": "; ".join([*POLICY, f"frame-ancestors {ancestors}"]),
+        "Referrer-Policy": "no-referrer",
+        "X-Content-Type-Options": "nosniff",
+        **({"Strict-Transport-Security": "max-age=31536000"} if site.is_https else {}),
+    }
+
+
+def _at_public_address(wsgi_app: WSGIApplication, site: Site) -> WSGIApplication:
+    """Takes the app's address from base_url, so that no forwarded header need be trusted."""
+    prefix = unquote(site.prefix, "latin-1")
+
+    def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        # A proxy may pass the prefix on or strip it.
+        path = environ.get("PATH_INFO", "")
+        if f"{path}/".startswith(f"{prefix}/"):
+            environ["PATH_INFO"] = path.removeprefix(prefix) or "/"
+        environ["SCRIPT_NAME"] = prefix
+        if site.is_https:
+            environ["wsgi.url_scheme"] = "https"
+            environ["HTTP_HOST"] = urlsplit(site.base_url).netloc
+        return wsgi_app(environ, start_response)
+
+    return application

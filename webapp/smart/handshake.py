@@ -1,0 +1,155 @@
+"""The authorization code flow, from the EHR's launch to a token for one patient."""
+
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from threading import Thread
+
+from authlib.oauth2 import OAuth2Client
+from pydantic import BaseModel
+
+from fhir_mapping.authorization import GrantError
+from fhir_mapping.discovery import SmartConfiguration, discover
+from fhir_mapping.session import EhrError
+from webapp.config import Ehr
+from webapp.current import current_site, current_store
+from webapp.errors import Refusal
+from webapp.smart import tokens
+from webapp.smart.identity import Identity, identify
+from webapp.smart.published import Published
+from webapp.smart.scopes import requested_scopes
+from webapp.smart.signatures import KEYS
+from webapp.smart.tokens import Access, TokenAnswer
+
+SIGN_IN_SECONDS = 600
+CONFIGURATIONS = Published(discover)
+
+
+class Pending(BaseModel):
+    """A launch that is away at the authorization server."""
+
+    issuer: str
+    # Carried along, so that the worker that gets the callback need not ask the EHR again.
+    configuration: SmartConfiguration
+    scopes: list[str]
+    verifier: str
+    nonce: str
+
+
+class Grant(BaseModel):
+    """Whose chart the EHR has opened, and to whom."""
+
+    issuer: str
+    patient_id: str
+    configuration: SmartConfiguration | None = None
+    access: Access | None = None
+    identity: Identity = Identity()
+    need_patient_banner: bool = True
+
+
+def _listed_ehr(issuer: str) -> Ehr:
+    if ehr := current_site().find_ehr(issuer):
+        return ehr
+    raise Refusal(
+        403,
+        "This EHR is not set up",
+        "Bedside was opened from a system that it does not know. "
+        "Your IT team can list that system's issuer under [[ehr]] in site.toml.",
+    )
+
+
+def begin(issuer: str, launch: str | None) -> tuple[str, str]:
+    """The address to send the browser to, and the state that it must come back with."""
+    ehr = _listed_ehr(issuer)
+    configuration = CONFIGURATIONS.get(ehr.issuer)
+    if configuration.authorization_endpoint is None:
+        raise EhrError("The server's SMART configuration has no authorization_endpoint.")
+    _fetch_keys_meanwhile(configuration)
+    state = secrets.token_urlsafe(32)
+    pending = Pending(
+        issuer=ehr.issuer,
+        configuration=configuration,
+        scopes=requested_scopes(ehr, configuration, standalone=launch is None),
+        verifier=secrets.token_urlsafe(48),
+        nonce=secrets.token_urlsafe(24),
+    )
+    current_store().put(f"pending:{state}", pending.model_dump_json().encode(), SIGN_IN_SECONDS)
+    client = OAuth2Client(None, ehr.client_id, code_challenge_method="S256")
+    return client.create_authorization_url(
+        configuration.authorization_endpoint,
+        state,
+        pending.verifier,
+        redirect_uri=current_site().url("/callback"),
+        scope=pending.scopes,
+        aud=issuer,
+        launch=launch,
+        nonce=pending.nonce,
+    )
+
+
+def finish(state: str, answer: Mapping[str, str]) -> Grant:
+    pending = _take(state)
+    ehr, configuration = _listed_ehr(pending.issuer), pending.configuration
+    code = _code(answer, configuration)
+    _fetch_keys_meanwhile(configuration)
+    token = tokens.exchange(
+        ehr,
+        configuration,
+        code=code,
+        code_verifier=pending.verifier,
+        redirect_uri=current_site().url("/callback"),
+    )
+    return Grant(
+        issuer=ehr.issuer,
+        patient_id=_patient(token),
+        configuration=configuration,
+        access=Access.of(token, pending.scopes),
+        identity=_identity(token, ehr, pending),
+        need_patient_banner=token.need_patient_banner,
+    )
+
+
+def _take(state: str) -> Pending:
+    if stored := current_store().take(f"pending:{state}"):
+        return Pending.model_validate_json(stored)
+    raise Refusal(
+        400,
+        "This sign-in has ended",
+        "It was used already, or took too long. Open Bedside again from the patient's chart.",
+    )
+
+
+def _code(answer: Mapping[str, str], configuration: SmartConfiguration) -> str:
+    # RFC 9207: one listed EHR must not be handed a code that another one issued.
+    if configuration.issuer and answer.get("iss", configuration.issuer) != configuration.issuer:
+        raise EhrError("The answer came from another authorization server.", 400)
+    if "error" in answer or not answer.get("code"):
+        raise GrantError(answer.get("error", "no code"), answer.get("error_description"))
+    return answer["code"]
+
+
+def _patient(token: TokenAnswer) -> str:
+    if token.patient:
+        return token.patient.removeprefix("Patient/")
+    raise Refusal(
+        400,
+        "No patient is open",
+        "The EHR did not name a patient. Open a patient's chart, and start Bedside from there.",
+    )
+
+
+def _identity(token: TokenAnswer, ehr: Ehr, pending: Pending) -> Identity:
+    if not token.id_token:
+        return Identity()
+    return identify(token.id_token, ehr, pending.configuration, pending.nonce)
+
+
+def _fetch_keys_meanwhile(configuration: SmartConfiguration) -> None:
+    """Has the id_token's keys at hand by the time it comes. A failure is reported then."""
+
+    def fetch(url: str) -> None:
+        with suppress(EhrError):
+            KEYS.get(url)
+
+    if configuration.jwks_uri:
+        Thread(target=fetch, args=[configuration.jwks_uri], daemon=True).start()

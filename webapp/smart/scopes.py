@@ -1,0 +1,53 @@
+"""What the app asks for, and what a grant allows."""
+
+import re
+
+from fhir_mapping.discovery import SmartConfiguration
+from fhir_mapping.server import RESOURCE_TYPES
+from webapp.config import Ehr
+
+V1_AS_V2 = {"read": "rs", "write": "cud", "*": "cruds"}
+RESOURCE_SCOPE = re.compile(r"(?:patient|user|system)/(\w+|\*)\.(read|write|\*|c?r?u?d?s?)")
+
+
+def scope_version(ehr: Ehr, configuration: SmartConfiguration) -> int:
+    return ehr.scope_version or (2 if "permission-v2" in configuration.capabilities else 1)
+
+
+def requested_scopes(ehr: Ehr, configuration: SmartConfiguration, standalone: bool) -> list[str]:
+    context = "launch/patient" if standalone else "launch"
+    refresh = [] if ehr.refresh == "none" else [f"{ehr.refresh}_access"]
+    version = scope_version(ehr, configuration)
+    return [context, "openid", "fhirUser", *refresh, *resource_scopes(ehr, version)]
+
+
+def resource_scopes(ehr: Ehr, version: int) -> list[str]:
+    """Each type is named, because Oracle Health drops a wildcard without a word."""
+    return [
+        f"patient/{resource}.{permission}"
+        for resource, letters in _needs(ehr).items()
+        for permission in ([letters] if version == 2 else _as_v1(letters))
+    ]
+
+
+def allows(granted: list[str], resource: str, letters: str) -> bool:
+    """Whether scopes in either syntax allow all of `letters`, out of "cruds"."""
+    allowed = "".join(
+        V1_AS_V2.get(match[2], match[2])
+        for match in map(RESOURCE_SCOPE.fullmatch, (scope.partition("?")[0] for scope in granted))
+        if match and match[1] in (resource, "*")
+    )
+    return set(letters) <= set(allowed)
+
+
+def _needs(ehr: Ehr) -> dict[str, str]:
+    needs = dict.fromkeys(RESOURCE_TYPES, "rs")
+    if ehr.save_to_chart:
+        needs["DocumentReference"] = "crs"
+        if ehr.save_risk_assessment:
+            needs["RiskAssessment"] = "crs"
+    return needs
+
+
+def _as_v1(letters: str) -> list[str]:
+    return ["read", "write"] if "c" in letters else ["read"]

@@ -1,0 +1,72 @@
+"""Checks a JWT's signature against the keys that its issuer publishes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from joserfc import jws
+from joserfc.errors import JoseError
+from joserfc.jwk import Key, import_key
+
+from feature_catalogue import BedsideError
+from fhir_mapping.discovery import fetch_document
+from fhir_mapping.session import EhrError
+from webapp.smart.published import Published
+
+ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)]
+# Issuers add header fields of their own.
+REGISTRY = jws.JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
+MALFORMED = (JoseError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+# A signature that no key fits may mean a new key. Keys are asked for again, but not more often.
+ROTATION_SECONDS = 5
+
+
+class SignatureError(BedsideError):
+    """A JWT that is malformed, or that none of its issuer's keys signed."""
+
+
+def fetch_keys(url: str) -> list[Key]:
+    if keys := list(_usable(fetch_document(url).get("keys"))):
+        return keys
+    raise EhrError("The server's key set holds no RSA or EC key.")
+
+
+KEYS = Published(fetch_keys)
+
+
+def verified_claims(token: str, jwks_url: str) -> dict[str, Any]:
+    """The claims of a JWT signed by a key at `jwks_url`. The caller checks what they say."""
+    claims = unverified_claims(token)
+    try:
+        if _signed(token, KEYS.get(jwks_url)) or _signed(
+            token, KEYS.get(jwks_url, ROTATION_SECONDS)
+        ):
+            return claims
+    except EhrError as error:
+        raise SignatureError(f"The issuer's keys could not be fetched. {error}") from error
+    raise SignatureError("The token is not signed by one of its issuer's keys.")
+
+
+def unverified_claims(token: str) -> dict[str, Any]:
+    with suppress(*MALFORMED):
+        claims = orjson.loads(jws.extract_compact(token.encode(), registry=REGISTRY).payload)
+        if isinstance(claims, dict):
+            return claims
+    raise SignatureError("The token is not a JWT.")
+
+
+def _signed(token: str, keys: list[Key]) -> bool:
+    """Tries each key, since a token need not name one."""
+    for key in keys:
+        with suppress(*MALFORMED):
+            jws.deserialize_compact(token, key, registry=REGISTRY)
+            return True
+    return False
+
+
+def _usable(listed: object) -> Iterator[Key]:
+    for jwk in listed if isinstance(listed, list) else []:
+        with suppress(*MALFORMED):
+            if jwk["kty"] in ("RSA", "EC"):
+                yield import_key(jwk)

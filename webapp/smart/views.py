@@ -1,0 +1,86 @@
+"""The addresses that an EHR is told about."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flask import Blueprint, make_response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from fhir_mapping.keys import public_jwks
+from fhir_mapping.session import EhrError
+from webapp import binding
+from webapp.current import current_keys, current_site
+from webapp.errors import Refusal
+from webapp.launches import end_launch, load_launch, start_launch
+from webapp.smart import handshake
+from webapp.smart.signatures import SignatureError
+
+blueprint = Blueprint("smart", __name__)
+log = logging.getLogger(__name__)
+
+
+@blueprint.get("/")
+def welcome() -> str:
+    return render_template("welcome.html", ehrs=current_site().ehr)
+
+
+@blueprint.get("/launch")
+def launch() -> ResponseReturnValue:
+    """An EHR launch brings `iss` and `launch`. With `iss` alone, it is a standalone launch."""
+    if not request.args.get("iss"):
+        return welcome()
+    with _explained("Bedside could not reach the EHR"):
+        address, state = handshake.begin(request.args["iss"], request.args.get("launch") or None)
+    response = make_response(redirect(address))
+    binding.bind(response, state, url_for(".callback"), handshake.SIGN_IN_SECONDS)
+    return response
+
+
+@blueprint.get("/callback")
+def callback() -> ResponseReturnValue:
+    state = request.args.get("state", "")
+    if not binding.is_bound(state):
+        raise Refusal(
+            400,
+            "This sign-in cannot be finished",
+            "It was used already, took too long or began in another browser, or this browser "
+            "blocks Bedside's cookies. Open Bedside again from the patient's chart.",
+        )
+    with _explained("Sign-in did not finish"):
+        grant = handshake.finish(state, request.args)
+    with _explained("The chart could not be read"):
+        response = start_launch(grant)
+    binding.unbind(response, state, url_for(".callback"))
+    return response
+
+
+@blueprint.post("/review/<launch_id>/logout")
+def logout(launch_id: str) -> ResponseReturnValue:
+    response = make_response(redirect(url_for(".ended"), 303))
+    end_launch(load_launch(launch_id), response)
+    return response
+
+
+@blueprint.get("/ended")
+def ended() -> str:
+    message = "Bedside no longer holds this patient's chart or your entries. You can close it."
+    return render_template("error.html", title="Review ended", message=message)
+
+
+@blueprint.get("/.well-known/jwks.json")
+def jwks() -> dict[str, Any]:
+    return public_jwks(current_keys())
+
+
+@contextmanager
+def _explained(title: str) -> Iterator[None]:
+    """Tells the clinician which step failed. The reason may quote the EHR, so it is not logged."""
+    try:
+        yield
+    except (EhrError, SignatureError) as error:
+        log.warning("%s (%s)", title, type(error).__name__)
+        refused = isinstance(error, SignatureError) or error.status in (400, 401, 403, 404)
+        advice = "Open Bedside again from the chart. If this goes on, tell your IT team."
+        raise Refusal(400 if refused else 502, title, f"{error} {advice}") from error
