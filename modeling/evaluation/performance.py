@@ -1,0 +1,178 @@
+"""The results of an evaluation, as a model's card stores them. They hold no patient's row."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+SMALLEST_GROUP = 11
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Estimate(Result):
+    """A figure with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        """`f"{auroc:.2f}"` gives "0.90 (0.89 to 0.91)"."""
+        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+class Presets(Result):
+    balanced: float  # sensitivity equals specificity
+    sensitive: float  # the highest threshold with 90% sensitivity
+
+
+@dataclass(frozen=True)
+class Point:
+    """What one threshold does. A risk at or above it is flagged. A rate of nobody is None."""
+
+    threshold: float
+    n: int
+    events: int
+    flagged: int
+    caught: int
+
+    @property
+    def missed(self) -> int:
+        return self.events - self.caught
+
+    @property
+    def false_alarms(self) -> int:
+        return self.flagged - self.caught
+
+    @property
+    def cleared(self) -> int:
+        """Not flagged, and had no event."""
+        return self.n - self.flagged - self.missed
+
+    @property
+    def sensitivity(self) -> float | None:
+        return _rate(self.caught, self.events)
+
+    @property
+    def specificity(self) -> float | None:
+        return _rate(self.cleared, self.n - self.events)
+
+    @property
+    def ppv(self) -> float | None:
+        return _rate(self.caught, self.flagged)
+
+    @property
+    def npv(self) -> float | None:
+        return _rate(self.cleared, self.n - self.flagged)
+
+    @property
+    def net_benefit(self) -> float:
+        """Events caught per patient, less false alarms weighed by the threshold's odds."""
+        return (self.caught - self.false_alarms * self.threshold / (1 - self.threshold)) / self.n
+
+    def per_thousand(self, count: int) -> float:
+        return 1000 * count / self.n
+
+
+class Counts(Result):
+    """For each threshold of a table, the patients flagged and the events among them."""
+
+    label: str
+    n: int
+    events: int
+    flagged: list[int]
+    caught: list[int]
+
+
+class AgeBand(Counts):
+    youngest: int
+    oldest: int | None  # inclusive; None for the last band
+
+
+class ThresholdTable(Result):
+    thresholds: list[float]  # rising, and above zero; the presets are among them
+    presets: Presets
+    everyone: Counts
+    age_bands: list[AgeBand] = []  # without those too small to show
+
+    def band(self, age: float) -> AgeBand | None:
+        for band in self.age_bands:
+            if band.youngest <= age and (band.oldest is None or age < band.oldest + 1):
+                return band
+        return None
+
+    def points(self, among: Counts | None = None) -> list[Point]:
+        counts = among or self.everyone
+        return [
+            Point(threshold, counts.n, counts.events, flagged, caught)
+            for threshold, flagged, caught in zip(
+                self.thresholds, counts.flagged, counts.caught, strict=True
+            )
+        ]
+
+    def at(self, threshold: float, among: Counts | None = None) -> Point:
+        """The table's row nearest to a threshold, for everyone or for an age band."""
+        return min(self.points(among), key=lambda point: abs(point.threshold - threshold))
+
+
+class Group(Result):
+    """Figures for some of the patients. One that they cannot support is None."""
+
+    label: str
+    n: int
+    events: int
+    predicted: float  # their mean risk
+    observed: Estimate
+    observed_expected: Estimate
+    auroc: Estimate | None
+    sensitivity: Estimate | None  # these two are at the balanced preset
+    specificity: Estimate | None
+
+
+class Breakdown(Result):
+    name: str
+    groups: list[Group]
+    hidden: int = 0  # how many more groups are too small to show, or even to name
+
+
+class Bin(Result):
+    """Patients of similar risk: one point of a calibration plot."""
+
+    n: int
+    predicted: float
+    observed: Estimate
+
+
+class AgeAlone(Result):
+    """A logistic model of age, fitted on the evaluated patients, which if anything flatters it."""
+
+    auroc: Estimate
+    gain: Estimate  # the model's AUROC less this one, on the same patients
+    brier: Estimate
+    thresholds: ThresholdTable
+
+
+class Performance(Result):
+    n: int
+    events: int
+    predicted: float  # the mean risk
+    auroc: Estimate
+    auprc: Estimate
+    brier: Estimate
+    observed_expected: Estimate
+    slope: Estimate | None  # of calibration: under 1, risks are too extreme. None if unbounded.
+    calibration: list[Bin]
+    thresholds: ThresholdTable
+    breakdowns: list[Breakdown] = []  # "Age" first, where ages are known
+    drift: Breakdown | None = None  # by quarter
+    age_alone: AgeAlone | None = None
+
+    @property
+    def rate(self) -> float:
+        return self.events / self.n
+
+
+def _rate(count: int, among: int) -> float | None:
+    return count / among if among else None
