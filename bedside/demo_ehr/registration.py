@@ -1,0 +1,36 @@
+"""Registers the app with the demo EHR, through a site.toml like any hospital's."""
+
+from pathlib import Path
+
+from joserfc.jwk import ECKey, KeySet
+
+from bedside.demo_ehr.ehr import BACKEND_CLIENT_ID, CLIENT_ID, Ehr
+
+SITE = """\
+base_url = "{ehr.app_url}"
+idle_minutes = 240
+
+[[ehr]]
+name = "Demo EHR"
+issuer = "{ehr.issuer}"
+client_id = "{client_id}"
+save_to_chart = true
+
+[ehr.export]
+client_id = "{backend_client_id}"
+private_key = "export-key.pem"
+
+[[cds_client]]
+issuer = "{ehr.issuer}"
+jwks_url = "{ehr.jwks_url}"
+"""
+
+
+def register_site(ehr: Ehr, path: Path) -> None:
+    """Writes site.toml with an export key beside it, and gives the EHR the key's public half."""
+    key = ECKey.generate_key("P-384", auto_kid=True)
+    ehr.backend_keys = KeySet([ECKey.import_key(key.as_dict(private=False))])
+    key_file = path.with_name("export-key.pem")
+    key_file.touch(0o600)
+    key_file.write_bytes(key.as_pem(private=True))
+    path.write_text(SITE.format(ehr=ehr, client_id=CLIENT_ID, backend_client_id=BACKEND_CLIENT_ID))
