@@ -4,6 +4,7 @@ The file is `time_series_375_prerpocess_en.xlsx`, from the authors' repository. 
 so these are inferred from the ranges.
 """
 
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -53,7 +54,9 @@ def read_cohort(path: Path) -> pd.DataFrame:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    rows = pd.read_excel(path, engine="calamine").drop(columns=UNUSED).copy()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The default load_merged_cells")  # pandas omits it
+        rows = pd.read_excel(path, engine="calamine").drop(columns=UNUSED).copy()
     rows = rows.rename(columns={"PATIENT_ID": "patient", "RE_DATE": "time"})
     rows["patient"] = rows["patient"].ffill().astype(int)
     for column in ("time", "Admission time"):
