@@ -6,7 +6,7 @@ from flask import Flask
 from flask_compress import Compress
 
 from fhir_mapping.keys import load_key
-from webapp import api, assets, calculator, errors, facts, health, review
+from webapp import api, assets, calculator, errors, facts, health, logs, review
 from webapp.config import Site
 from webapp.current import Parts
 from webapp.offered import load_models
@@ -15,7 +15,7 @@ from webapp.security import protect
 from webapp.smart import views as smart
 from webapp.store import open_store
 
-CONCERNS = (api, assets, calculator, errors, facts, health, review, smart)
+CONCERNS = (api, assets, calculator, errors, facts, health, logs, review, smart)
 
 
 def create_app(site: Site, secret: str) -> Flask:

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from feature_catalogue import Value
 from fhir_mapping.chart import Chart
@@ -32,8 +32,8 @@ class Launch(Grant):
     id: str
     at: datetime
     at_is_fixed: bool = False
-    entries: dict[str, Value | None] = {}
-    choices: dict[str, Any] = {}
+    entries: dict[str, Value | None] = Field(default_factory=dict)
+    choices: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def user(self) -> str | None:

@@ -1,5 +1,7 @@
 """The models that a site offers."""
 
+from collections.abc import Mapping
+
 from feature_catalogue import BedsideError
 from modeling.bundle import Bundle, load_bundle
 from webapp.config import SettingError, Site
@@ -19,7 +21,7 @@ def load_models(site: Site) -> dict[str, Bundle]:
     return models
 
 
-def refuse_synthetic(models: dict[str, Bundle]) -> None:
+def refuse_synthetic(models: Mapping[str, Bundle]) -> None:
     for name, bundle in models.items():
         if bundle.card.synthetic:
             raise SettingError(

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from threading import Thread
+from typing import Self
 
 from authlib.oauth2 import OAuth2Client
 from pydantic import BaseModel
@@ -35,6 +36,30 @@ class Pending(BaseModel):
     verifier: str
     nonce: str
 
+    @classmethod
+    def of(cls, ehr: Ehr, configuration: SmartConfiguration, standalone: bool) -> Self:
+        return cls(
+            issuer=ehr.issuer,
+            configuration=configuration,
+            scopes=requested_scopes(ehr, configuration, standalone),
+            verifier=secrets.token_urlsafe(48),
+            nonce=secrets.token_urlsafe(24),
+        )
+
+    def address(self, ehr: Ehr, callback: str, state: str, aud: str, launch: str | None) -> str:
+        if (endpoint := self.configuration.authorization_endpoint) is None:
+            raise EhrError("The server's SMART configuration has no authorization_endpoint.")
+        client = OAuth2Client(
+            None,
+            ehr.client_id,
+            scope=self.scopes,
+            redirect_uri=callback,
+            code_challenge_method="S256",
+        )
+        return client.create_authorization_url(
+            endpoint, state, self.verifier, aud=aud, launch=launch, nonce=self.nonce
+        )[0]
+
 
 class Grant(BaseModel):
     """Whose chart the EHR has opened, and to whom."""
@@ -62,29 +87,12 @@ def begin(issuer: str, launch: str | None) -> tuple[str, str]:
     """The address to send the browser to, and the state that it must come back with."""
     ehr = _listed_ehr(issuer)
     configuration = CONFIGURATIONS.get(ehr.issuer)
-    if configuration.authorization_endpoint is None:
-        raise EhrError("The server's SMART configuration has no authorization_endpoint.")
     _fetch_keys_meanwhile(configuration)
     state = secrets.token_urlsafe(32)
-    pending = Pending(
-        issuer=ehr.issuer,
-        configuration=configuration,
-        scopes=requested_scopes(ehr, configuration, standalone=launch is None),
-        verifier=secrets.token_urlsafe(48),
-        nonce=secrets.token_urlsafe(24),
-    )
+    pending = Pending.of(ehr, configuration, standalone=launch is None)
+    address = pending.address(ehr, current_site().url("/callback"), state, issuer, launch)
     current_store().put(f"pending:{state}", pending.model_dump_json().encode(), SIGN_IN_SECONDS)
-    client = OAuth2Client(None, ehr.client_id, code_challenge_method="S256")
-    return client.create_authorization_url(
-        configuration.authorization_endpoint,
-        state,
-        pending.verifier,
-        redirect_uri=current_site().url("/callback"),
-        scope=pending.scopes,
-        aud=issuer,
-        launch=launch,
-        nonce=pending.nonce,
-    )
+    return address, state
 
 
 def finish(state: str, answer: Mapping[str, str]) -> Grant:

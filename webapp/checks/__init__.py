@@ -1,0 +1,1 @@
+"""What `bedside check` looks at."""
