@@ -1,0 +1,65 @@
+"""What `bedside cohort` prints: who was left out, and how well the records were mapped."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from feature_catalogue import CATALOGUE, Status
+from fhir_mapping.cohort import Criteria, LeftOut, Row
+from fhir_mapping.survey import Survey
+
+GAPS_LISTED = 8
+_STATUSES = (Status.RECORDED, Status.NOT_RECORDED, Status.STALE, Status.UNREADABLE)
+_GAP_HEADINGS = {
+    "unit": "Units that were refused",
+    "Encounter class": "Encounter classes that are not mapped",
+    "Observation code": "Commonest Observation codes that no feature uses",
+    "Condition code": "Commonest Condition codes that no feature uses",
+    "Procedure code": "Commonest Procedure codes that no feature uses",
+}
+
+
+def findings(rows: list[Row], survey: Survey) -> Iterator[str]:
+    """The long part, for whoever maps a site's codes."""
+    if rows:
+        yield f"{'How often each feature was found':<32}" + "".join(f"{s:>14}" for s in _STATUSES)
+        for place, name in enumerate(CATALOGUE):
+            counts = Counter(row.statuses[place] for row in rows)
+            yield f"  {name:<30}" + "".join(f"{counts[s] / len(rows):>14.1%}" for s in _STATUSES)
+    for kind, heading in _GAP_HEADINGS.items():
+        gaps = sorted((-count, gap) for gap, count in survey.gaps.items() if gap.kind == kind)
+        if gaps:
+            yield f"\n{heading}"
+        for count, gap in gaps[:GAPS_LISTED]:
+            yield f"{-count:>11,}  {gap.token}  {gap.about}".rstrip()
+
+
+def summary(rows: list[Row], left_out: Counter[LeftOut], criteria: Criteria) -> Iterator[str]:
+    if left_out:
+        yield "\nLeft out"
+    for reason in LeftOut:
+        if left_out[reason]:
+            yield f"{left_out[reason]:>11,}  {reason}"
+    outcome = (
+        "died in hospital"
+        if criteria.admission
+        else "ended in death or invasive ventilation within 90 days"
+    )
+    yield (
+        f"\n{len(rows):,} episodes in {len({row.patient for row in rows}):,} patients; "
+        f"{sum(row.outcome for row in rows):,} {outcome}."
+    )
+    if not criteria.admission:
+        yield "Deaths outside the hospital may be missing from its records."
+
+
+def warnings(survey: Survey, folder: Path) -> Iterator[str]:
+    if any(folder.glob("errors/*")):
+        yield f"The server reported errors, so records may be missing. See {folder / 'errors'}."
+    if missing := survey.missing_types():
+        yield f"The export has no {' or '.join(missing)} resources: what they record is missing."
+    if survey.fault_count:
+        yield f"Malformed lines that were skipped: {survey.fault_count:,}"
+        yield from (f"  {place}" for place in survey.faults)
+        if more := survey.fault_count - len(survey.faults):
+            yield f"  and {more:,} more"

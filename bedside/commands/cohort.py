@@ -1,0 +1,101 @@
+"""`bedside cohort`: a table of COVID-19 episodes from a Bulk Data export."""
+
+from collections import Counter
+from datetime import date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bedside.sources import Time, mapping_options
+from bedside.workers import scheduler_option, workers
+from feature_catalogue import CATALOGUE, BedsideError
+
+if TYPE_CHECKING:
+    from fhir_mapping.cohort import Row
+    from fhir_mapping.site_mapping import SiteMapping
+
+DAY = click.DateTime(["%Y-%m-%d"])
+
+
+@click.command()
+@click.argument("export_dir", type=click.Path(path_type=Path))
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="A CSV file.")
+@click.option("--since", type=DAY, metavar="DATE", help="Keep episodes from this day on.")
+@click.option("--until", type=DAY, metavar="DATE", help="Keep episodes up to and on this day.")
+@click.option(
+    "--admission",
+    is_flag=True,
+    help="One row for each admission, with its first values. The outcome is death in hospital.",
+)
+@click.option(
+    "--export-end",
+    type=Time(),
+    help="When the records stop. By default, the manifest's time, or else the last record's.",
+)
+@mapping_options
+@scheduler_option
+def command(
+    export_dir: Path,
+    output: Path,
+    since: datetime | None,
+    until: datetime | None,
+    admission: bool,
+    export_end: datetime | None,
+    mapping: "SiteMapping",
+    scheduler: str | None,
+) -> None:
+    """Make a table of adults' COVID-19 episodes from a folder of NDJSON files.
+
+    Each row has the features at diagnosis, as the app reads them. Its outcome is death or invasive
+    ventilation within 90 days.
+
+    \b
+    Example:
+      bedside cohort export/ --since 2022-01-01 -o cohort.csv
+    """
+    from rich.console import Console
+
+    from bedside import cohort_report
+    from fhir_mapping.cohort import Criteria, Row
+    from fhir_mapping.exports import open_export
+    from fhir_mapping.survey import manifest_time
+    from modeling.tables.writing import check_output
+
+    first, last = since.date() if since else date.min, until.date() if until else date.max
+    if first > last:
+        raise BedsideError(f"--since {first} is after --until {last}.")
+    check_output(output)
+    with (
+        Console(stderr=True).status("Reading") as status,
+        workers(scheduler) as executor,
+        open_export(
+            export_dir, executor, mapping, lambda lines: status.update(f"Read {lines:,} lines")
+        ) as export,
+    ):
+        status.update("Finding episodes")
+        end = export_end or manifest_time(export_dir) or export.survey.last_record()
+        criteria = Criteria(end, first, last, admission)
+        results = [each for episodes in export.map(criteria.rows) for each in episodes]
+    rows = sorted((each for each in results if isinstance(each, Row)), key=lambda row: row[:2])
+    left_out = Counter(each for each in results if not isinstance(each, Row))
+    _write(rows, output)
+
+    for line in cohort_report.findings(rows, export.survey):
+        click.echo(line)
+    for line in cohort_report.summary(rows, left_out, criteria):
+        click.echo(line)
+    click.echo(f"The export ends on {end:%Y-%m-%d}. Wrote {output}.")
+    for line in cohort_report.warnings(export.survey, export_dir):
+        click.echo(line, err=True)
+
+
+def _write(rows: "list[Row]", output: Path) -> None:
+    import pandas as pd
+
+    from modeling.tables.writing import write_table
+
+    # As text, each time keeps the zone that it was recorded in.
+    cells = [(r.patient, r.at.isoformat(), *r.values, r.synthetic, r.outcome) for r in rows]
+    columns = ["patient", "at", *CATALOGUE, "synthetic", "outcome"]
+    write_table(pd.DataFrame(cells, columns=columns, dtype=object), output)

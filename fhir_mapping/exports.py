@@ -1,0 +1,134 @@
+"""Every chart of a Bulk Data export, in bounded memory and on any executor.
+
+An export lists resources by type, so one patient's are spread over all its files. Workers turn
+blocks of lines into facts, which wait on disk in shards by patient. Then each shard becomes charts.
+Tasks carry their own data, so a cluster's workers need no access to the files.
+"""
+
+import io
+import pickle
+import zlib
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from feature_catalogue import BedsideError
+from fhir_mapping import ndjson
+from fhir_mapping.chart import Chart
+from fhir_mapping.elements import patient_of
+from fhir_mapping.facts import Facts
+from fhir_mapping.mapper import assemble
+from fhir_mapping.resources import read_resource
+from fhir_mapping.site_mapping import STANDARD, SiteMapping
+from fhir_mapping.survey import Survey
+from fhir_mapping.vocabulary import vocabulary
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+TASKS_IN_FLIGHT = 16
+_SHARD_BYTES = 32 << 20  # of NDJSON
+_FEWEST_SHARDS = 8
+_GZIP_RATIO = 15
+
+
+@dataclass(frozen=True)
+class Export:
+    survey: Survey
+    shards: list[Path]
+    executor: Executor
+
+    def map(self, work: Callable[[Chart], T]) -> Iterator[T]:
+        """The result of a picklable function on each chart."""
+        contents = (shard.read_bytes() for shard in self.shards)
+        for results in _in_turn(self.executor, partial(_work_on_shard, work), contents):
+            yield from results
+
+
+@contextmanager
+def open_export(
+    folder: Path,
+    executor: Executor,
+    mapping: SiteMapping = STANDARD,
+    progress: Callable[[int], object] = lambda lines: None,
+) -> Iterator[Export]:
+    """Reads all the files. `progress` is told how many lines have been read so far."""
+    paths = list(filter(ndjson.is_ndjson, ndjson.files_in(folder)))
+    if not paths:
+        raise BedsideError(f"{folder} holds no .ndjson or .ndjson.gz files.")
+    size = sum(path.stat().st_size * (_GZIP_RATIO if path.suffix == ".gz" else 1) for path in paths)
+    count = max(_FEWEST_SHARDS, size // _SHARD_BYTES)
+    sort = partial(_sort_block, mapping, count, datetime.now(UTC))
+    blocks = (block for path in paths for block in ndjson.blocks(path))
+    survey = Survey()
+    with TemporaryDirectory(prefix="bedside-") as scratch:
+        for shards, surveyed in _in_turn(executor, sort, blocks):
+            survey.merge(surveyed)
+            progress(survey.lines)
+            for number, content in shards.items():
+                with Path(scratch, str(number)).open("ab") as shard:
+                    shard.write(content)
+        if not survey.types["Patient"]:
+            raise BedsideError(f"{folder} holds no FHIR Patient resource.{survey.first_fault()}")
+        yield Export(survey, sorted(Path(scratch).iterdir()), executor)
+
+
+def every_chart(
+    folder: Path, executor: Executor, mapping: SiteMapping = STANDARD
+) -> Iterator[Chart]:
+    with open_export(folder, executor, mapping) as export:
+        yield from export.map(_itself)
+
+
+def _itself(chart: Chart) -> Chart:
+    return chart
+
+
+def _in_turn(executor: Executor, task: Callable[[T], U], inputs: Iterable[T]) -> Iterator[U]:
+    """Like `Executor.map`, which would take in every input at once."""
+    waiting: deque[Future[U]] = deque()
+    for each in inputs:
+        waiting.append(executor.submit(task, each))
+        if len(waiting) == TASKS_IN_FLIGHT:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+def _sort_block(
+    mapping: SiteMapping, count: int, now: datetime, block: ndjson.Block
+) -> tuple[dict[int, bytes], Survey]:
+    words, survey = vocabulary(mapping), Survey()
+    by_patient: dict[str, Facts] = defaultdict(Facts)
+    for number, line in enumerate(block.content.split(b"\n"), block.first_line):
+        if not line or line.isspace():
+            continue
+        survey.lines += 1
+        if (resource := ndjson.parse_line(line)) is None:
+            survey.add_fault(block.file, number)
+            continue
+        survey.see(resource, now)
+        patient = patient_of(resource)
+        if patient and not read_resource(resource, words, by_patient[patient], survey.gaps):
+            survey.add_fault(block.file, number)
+    shards: dict[int, dict[str, Facts]] = defaultdict(dict)
+    for patient, facts in by_patient.items():
+        shards[zlib.crc32(patient.encode()) % count][patient] = facts
+    return {number: pickle.dumps(facts) for number, facts in shards.items()}, survey
+
+
+def _work_on_shard(work: Callable[[Chart], T], content: bytes) -> list[T]:
+    """The pickles are this run's own, from a folder that only its user can open."""
+    by_patient: dict[str, Facts] = defaultdict(Facts)
+    stream = io.BytesIO(content)
+    while stream.tell() < len(content):
+        for patient, facts in pickle.load(stream).items():
+            by_patient[patient].merge(facts)
+    return [work(assemble(patient, facts)) for patient, facts in by_patient.items()]

@@ -1,0 +1,48 @@
+"""What one patient's resources say, gathered in any order and not yet joined up."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fhir_mapping.chart import Failure, Record, Visit
+from fhir_mapping.elements import Json, objects, plain
+
+
+class Banner(NamedTuple):
+    name: str | None = None
+    birth_date: str | None = None
+    gender: str | None = None
+    mrn: str | None = None
+    synthetic: bool = False
+
+
+class Gap(NamedTuple):
+    """Something in the records that a site's mapping could make readable."""
+
+    kind: str  # as "Observation code" or "unit"
+    token: str
+    about: str
+
+
+@dataclass
+class Facts:
+    banner: Banner | None = None
+    series: defaultdict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
+    visits: list[Visit] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)  # by what they were
+
+    def merge(self, other: "Facts") -> None:
+        self.banner = other.banner or self.banner
+        for name, records in other.series.items():
+            self.series[name] += records
+        self.visits += other.visits
+        self.failures += other.failures
+        self.skipped += other.skipped
+
+
+def unmapped(type: str, concept: Json | None) -> Gap:
+    """Names a code by its first coding. The concept's own text is left out: it can be free text."""
+    coding = next(objects(concept and concept.get("coding")), {})
+    token = f"{coding.get('system', '')}|{coding.get('code', '')}" if coding else "(no code)"
+    return Gap(f"{type} code", plain(token) or "", plain(coding.get("display")) or "")

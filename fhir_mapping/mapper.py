@@ -1,0 +1,118 @@
+"""The one way from FHIR resources to a chart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from feature_catalogue import CATALOGUE
+from feature_catalogue.measures import MEASURES, PANELS
+from fhir_mapping.chart import (
+    FIRST_CONDITION,
+    ONGOING,
+    UNDATED,
+    Chart,
+    Failure,
+    Part,
+    Record,
+    Visit,
+)
+from fhir_mapping.derived import with_derived
+from fhir_mapping.elements import Json, patient_of
+from fhir_mapping.facts import Banner, Facts, Gap
+from fhir_mapping.parts import observation_part
+from fhir_mapping.resources import read_resource
+from fhir_mapping.resources.observation import QUESTIONS
+from fhir_mapping.site_mapping import STANDARD, SiteMapping
+from fhir_mapping.vocabulary import vocabulary
+
+
+class ChartBuilder:
+    """Maps resources as they arrive, in any order. Those of other patients are dropped."""
+
+    def __init__(self, patient_id: str, mapping: SiteMapping = STANDARD) -> None:
+        self.patient_id = patient_id
+        self.facts = Facts()
+        self._words = vocabulary(mapping)
+        self._gaps: Counter[Gap] = Counter()
+
+    def add(self, resource: Json) -> None:
+        if isinstance(resource, dict) and patient_of(resource) == self.patient_id:
+            read_resource(resource, self._words, self.facts, self._gaps)
+
+    def build(self, failures: Iterable[Failure] = ()) -> Chart:
+        return assemble(self.patient_id, self.facts, failures)
+
+
+def build_chart(
+    patient_id: str,
+    resources: Iterable[Json],
+    failures: Iterable[Failure] = (),
+    mapping: SiteMapping = STANDARD,
+) -> Chart:
+    builder = ChartBuilder(patient_id, mapping)
+    for resource in resources:
+        builder.add(resource)
+    return builder.build(failures)
+
+
+def assemble(patient_id: str, facts: Facts, failures: Iterable[Failure] = ()) -> Chart:
+    """Joins up a patient's facts. The result does not depend on their order."""
+    visits = sorted(set(facts.visits), key=lambda visit: (visit.start, visit.source or ""))
+    by_source = {visit.source: visit for visit in visits if visit.source and visit.start != UNDATED}
+    series = {
+        name: _in_order(
+            _placed(name, record, by_source.get(record.encounter)) if record.encounter else record
+            for record in records
+        )
+        for name, records in sorted(with_derived(facts.series).items())
+        if records
+    }
+    if FIRST_CONDITION in series:
+        del series[FIRST_CONDITION][1:]
+    return Chart(
+        patient_id,
+        *(facts.banner or Banner()),
+        series=series,
+        visits=visits,
+        failures=tuple(dict.fromkeys([*failures, *facts.failures])),
+        skipped=tuple(f"{what} were skipped: {n}." for what, n in sorted(facts.skipped.items())),
+    )
+
+
+def _in_order(records: Iterable[Record]) -> list[Record]:
+    return sorted(set(records), key=lambda each: (each.time, each.source or "", str(each.value)))
+
+
+def _placed(name: str, record: Record, visit: Visit | None) -> Record:
+    """Takes from its encounter the dates that a diagnosis or procedure lacks."""
+    if visit is None or record.value is None:
+        return record
+    procedure = (record.source or "").startswith("Procedure/")
+    if procedure and record.ended == ONGOING and visit.end and visit.kind != "other":
+        record = record._replace(ended=visit.end)
+    if record.time != UNDATED:
+        return record
+    # A stay's diagnoses are coded at discharge, so dating them earlier would leak its outcome.
+    # COVID-19 is the exception: without it the stay would not count as one for COVID-19.
+    known = visit.start if name == "covid19" else visit.end or visit.start
+    return record._replace(time=known, began=visit.start, zoneless=visit.zoneless)
+
+
+def observation_codes(part: Part, mapping: SiteMapping = STANDARD) -> Mapping[str, frozenset[str]]:
+    """For each feature of a part, the "system|code" of every Observation that can give it."""
+    words = vocabulary(mapping)
+    found: dict[str, frozenset[str]] = defaultdict(frozenset)
+    for name, lists in words.lists.entries.items():
+        uri = words.system(name).uri
+        # The ICD and SNOMED CT lists of a finding are diagnoses, which no search should ask for.
+        questions = name == "loinc" or name == uri
+        for meaning, entries in lists.items():
+            for feature in _features_of(meaning, questions):
+                if observation_part(CATALOGUE[feature]) is part:
+                    found[feature] |= {f"{uri}|{code}" for code in entries if entries[code]}
+    return dict(found)
+
+
+def _features_of(meaning: str, questions: bool) -> tuple[str, ...]:
+    if meaning in MEASURES:
+        return (MEASURES[meaning].serves,)
+    return (meaning,) if questions and meaning in QUESTIONS else PANELS.get(meaning, ())

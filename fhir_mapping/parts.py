@@ -1,0 +1,29 @@
+"""Which parts of the chart must have been read before a feature can be called absent."""
+
+from feature_catalogue import Feature
+from fhir_mapping.chart import Part
+
+_BY_KIND = {
+    "person": (Part.PATIENT,),
+    "use_of_care": (Part.ENCOUNTERS,),
+    "vital": (Part.VITALS,),
+    "lab": (Part.LABS,),
+}
+_BY_NAME = {
+    "obesity": (Part.CONDITIONS, Part.VITALS),
+    "smoking": (Part.CONDITIONS, Part.SOCIAL),
+    "pregnancy": (Part.CONDITIONS, Part.SOCIAL),
+    "covid19": (Part.CONDITIONS, Part.LABS),
+    "supplemental_oxygen": (Part.CONDITIONS, Part.PROCEDURES, Part.VITALS),
+    "ventilated": (Part.CONDITIONS, Part.PROCEDURES),
+}
+
+
+def parts_of(feature: Feature) -> tuple[Part, ...]:
+    return _BY_NAME.get(feature.name) or _BY_KIND.get(feature.kind, (Part.CONDITIONS,))
+
+
+def observation_part(feature: Feature) -> Part:
+    """The part that holds a feature's Observations."""
+    parts = parts_of(feature)
+    return next((part for part in (Part.LABS, Part.SOCIAL) if part in parts), Part.VITALS)

@@ -1,0 +1,83 @@
+"""Condition: history, current states and symptoms."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+from feature_catalogue import CATALOGUE
+from fhir_mapping.chart import FIRST_CONDITION, ONGOING, Record
+from fhir_mapping.elements import (
+    NO_MOMENT,
+    Json,
+    address,
+    codes,
+    encounter_of,
+    moment,
+    objects,
+    period,
+)
+from fhir_mapping.facts import Facts, Gap, unmapped
+from fhir_mapping.vocabulary import Vocabulary
+
+# Provisional and differential are kinds of unconfirmed.
+NEVER_COUNTED = {"entered-in-error", "refuted", "unconfirmed", "provisional", "differential"}
+# These stay in the history once resolved.
+LASTING = {"myocardial_infarction", "stroke"}
+# What a visit for COVID-19 records even when nobody has taken a history.
+PRESENTING = {"covid19", *(name for name, each in CATALOGUE.items() if each.kind == "symptom")}
+FINDINGS = {name for name, feature in CATALOGUE.items() if feature.type == "boolean"}
+
+
+def findings(meanings: Iterable[str]) -> list[tuple[str, str, bool]]:
+    """Each meaning that is for or against a finding, with that finding and which it is."""
+    named = ((meaning, meaning.removeprefix("not_")) for meaning in meanings)
+    return [(meaning, name, meaning == name) for meaning, name in named if name in FINDINGS]
+
+
+def read_condition(condition: Json, words: Vocabulary, facts: Facts, gaps: Counter[Gap]) -> None:
+    clinical = codes(condition.get("clinicalStatus"))
+    if (codes(condition.get("verificationStatus")) | clinical) & NEVER_COUNTED:
+        return
+    concept = condition.get("code")
+    labels = words.read(concept)
+    record = _dated(condition)
+    ended = None if LASTING & labels.keys() else _ended(condition, clinical, record.time)
+    for meaning, name, present in findings(labels):
+        wording, code = labels[meaning]
+        facts.series[name].append(
+            record._replace(value=present, wording=wording, code=code, ended=ended)
+        )
+    if not labels or labels.keys() - PRESENTING:
+        facts.series[FIRST_CONDITION].append(record)
+    if not labels:
+        gaps[unmapped("Condition", concept)] += 1
+        coded = any(map(words.knows_system, objects(concept and concept.get("coding"))))
+        if not coded and ended in (None, ONGOING):
+            facts.skipped["Conditions with no ICD or SNOMED CT code"] += 1
+
+
+def _dated(condition: Json) -> Record:
+    """Usable once it has both begun and been written down, so that no hindsight leaks in."""
+    onset = moment(condition.get("onsetDateTime")) or period(condition.get("onsetPeriod"))[0]
+    recorded = moment(condition.get("recordedDate"))
+    known = max(onset or NO_MOMENT, recorded or NO_MOMENT)
+    return Record(
+        known.time,
+        True,
+        address(condition),
+        zoneless=known.zoneless,
+        began=onset.time if onset and onset.time < known.time else None,
+        encounter=encounter_of(condition),
+    )
+
+
+def _ended(condition: Json, clinical: set[str], known: datetime) -> datetime | None:
+    if not clinical & {"recurrence", "relapse"}:
+        start, end = period(condition.get("abatementPeriod"))
+        if abated := moment(condition.get("abatementDateTime")) or end or start:
+            return abated.time
+        in_words = any(key in condition for key in ("abatementString", "abatementAge"))
+        if clinical & {"resolved", "inactive"} or (in_words and "remission" not in clinical):
+            return known
+    categories = {code for each in objects(condition.get("category")) for code in codes(each)}
+    return ONGOING if "problem-list-item" in categories else None

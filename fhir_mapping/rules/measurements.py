@@ -1,0 +1,65 @@
+"""Vitals and labs."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from feature_catalogue import Feature, FeatureValue, Status
+from fhir_mapping.chart import Record
+from fhir_mapping.derived import bmi_from_weight
+from fhir_mapping.rules.person import adult_from
+from fhir_mapping.view import View, stated
+
+
+def latest(view: View, feature: Feature) -> FeatureValue:
+    """The newest value. If it cannot be read, an older one does not stand in for it."""
+    records = view.records(feature.name)
+    return _judged(view, feature, _at_time(records, records[-1].time) if records else None)
+
+
+def bmi(view: View, feature: Feature) -> FeatureValue:
+    """A recorded BMI, or else one from weight and height."""
+    recorded = latest(view, feature)
+    if recorded.time and recorded.time >= view.window_start(feature):
+        return recorded
+    derived = bmi_from_weight(view.chart.series, adult_from(view.chart))
+    if derived is None or (recorded.time and recorded.time >= derived.time):
+        return recorded
+    return _judged(view, feature, derived)
+
+
+def first_since(view: View, feature: Feature, arrived: datetime) -> FeatureValue:
+    """The first value of a stay. One from before arrival is stale, however recent."""
+    records = view.records(feature.name)
+    day = arrived.astimezone(view.at.tzinfo).replace(hour=0, minute=0, second=0, microsecond=0)
+    for record in records:
+        if record.time >= arrived or (record.zoneless and record.time == day):
+            return _current(view, feature, _at_time(records, record.time), "An earlier")
+    if records:
+        return _stale(view, feature, _at_time(records, records[-1].time))
+    return view.absent(feature, note="None in the first 24 hours after arrival.")
+
+
+def _at_time(records: list[Record], time: datetime) -> Record:
+    """Of records made at one time, a readable one."""
+    return max((r for r in records if r.time == time), key=lambda r: r.value is not None)
+
+
+def _judged(view: View, feature: Feature, record: Record | None) -> FeatureValue:
+    if record is None:
+        return view.absent(feature)
+    if record.time >= view.window_start(feature):
+        return _current(view, feature, record, "A newer")
+    return _stale(view, feature, record)
+
+
+def _current(view: View, feature: Feature, record: Record, other: str) -> FeatureValue:
+    caution = f"{other} value may be in what could not be read."
+    return stated(record, caution if view.failure(feature) else None)
+
+
+def _stale(view: View, feature: Feature, record: Record) -> FeatureValue:
+    if view.failure(feature):
+        return view.absent(feature)
+    if record.value is None:
+        return stated(record)
+    return replace(stated(record), value=None, status=Status.STALE, stale_value=record.value)

@@ -1,0 +1,52 @@
+"""Age, sex, race and ethnicity."""
+
+from calendar import monthrange
+from datetime import date, datetime, timedelta
+
+from feature_catalogue import BadValueError, Feature, FeatureValue, Status
+from fhir_mapping.chart import Chart
+from fhir_mapping.elements import moment
+from fhir_mapping.view import View, stated
+
+ADULT_AGE = 18
+
+
+def age(view: View, feature: Feature) -> FeatureValue:
+    written = view.chart.birth_date
+    if written is None:
+        return view.absent(feature)
+    source, wording = f"Patient/{view.chart.patient_id}", f"Born {written}"
+    try:
+        oldest, youngest = (_years(day, view.at.date()) for day in _birthdays(written))
+        years = feature.measure(youngest)
+    except BadValueError as error:
+        return FeatureValue(None, Status.UNREADABLE, source, wording=wording, note=str(error))
+    note = None if oldest == years else f"The birth date is partial: {years} or {oldest} years."
+    return FeatureValue(years, Status.RECORDED, source, wording=wording, note=note)
+
+
+def category(view: View, feature: Feature) -> FeatureValue:
+    records = view.records(feature.name)
+    return stated(records[-1]) if records else view.absent(feature)
+
+
+def adult_from(chart: Chart) -> datetime | None:
+    born = moment(chart.birth_date)
+    return born and born.time + timedelta(days=ADULT_AGE * 365.25)
+
+
+def _birthdays(written: str) -> tuple[date, date]:
+    """The first and last day that a birth date can mean, as written and in no time zone."""
+    born = moment(written)
+    if born is None:
+        raise BadValueError("The birth date is not a date.")
+    first = born.time.date()
+    if born.precision == "year":
+        return first, first.replace(month=12, day=31)
+    if born.precision == "month":
+        return first, first.replace(day=monthrange(first.year, first.month)[1])
+    return first, first
+
+
+def _years(born: date, today: date) -> int:
+    return today.year - born.year - ((today.month, today.day) < (born.month, born.day))

@@ -1,0 +1,72 @@
+"""A site's changes to the mapping: `[ehr.mapping]` in site.toml."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from feature_catalogue import BadValueError
+from feature_catalogue.codes import SYSTEMS, code_lists
+from feature_catalogue.measures import MEASURES
+from fhir_mapping.chart import VisitKind
+
+
+class SiteMapping(BaseModel):
+    """A code is written "system|code", where the system is an address or a short name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    add_codes: dict[str, list[str]] = {}  # feature -> codes
+    remove_codes: dict[str, list[str]] = {}
+    encounter_classes: dict[str, VisitKind] = {}  # "system|code", or a code in any system
+    units: dict[str, dict[str, str]] = {}  # feature -> the site's spelling -> an accepted unit
+    systems: dict[str, str] = {}  # a local address -> the standard system whose codes it carries
+
+    @field_validator("add_codes", "remove_codes")
+    @classmethod
+    def _check_codes(cls, edits: dict[str, list[str]]) -> dict[str, list[str]]:
+        for name, tokens in edits.items():
+            _check_name(name, [*MEASURES, *_headings()], "a feature that has codes")
+            for token in tokens:
+                system, _, code = token.rpartition("|")
+                if not (code.strip(" .") and (system in SYSTEMS or ":" in system)):
+                    raise ValueError(
+                        f'{token!r} is not "system|code", as in "icd10cm|I50.9" or '
+                        '"urn:oid:1.2.3|1557"'
+                    )
+        return edits
+
+    @field_validator("units")
+    @classmethod
+    def _check_units(cls, units: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        for name, spellings in units.items():
+            _check_name(name, _QUANTITIES, "a measurement")
+            for unit in spellings.values():
+                try:
+                    _QUANTITIES[name].conversion(unit)
+                except BadValueError as error:
+                    raise ValueError(str(error)) from None
+        return units
+
+    @field_validator("systems")
+    @classmethod
+    def _check_systems(cls, systems: dict[str, str]) -> dict[str, str]:
+        for system in systems.values():
+            _check_name(system, SYSTEMS, "a code system that Bedside knows")
+        return systems
+
+
+_QUANTITIES = {measure.quantity.name: measure.quantity for measure in MEASURES.values()}
+
+
+def _headings() -> Iterable[str]:
+    return (meaning for lists in code_lists().entries.values() for meaning in lists)
+
+
+def _check_name(name: str, known: list[str] | Mapping[str, object], what: str) -> None:
+    if name not in known:
+        hint = "".join(f"; did you mean {near!r}?" for near in get_close_matches(name, known, 1))
+        raise ValueError(f"{name!r} is not {what}{hint}")
+
+
+STANDARD = SiteMapping()

@@ -1,0 +1,79 @@
+"""Every feature of a chart at one time: a pure function of chart, time and windows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from types import MappingProxyType
+
+from feature_catalogue import CATALOGUE, Feature, FeatureValue, Situation, Snapshot, Timing
+from fhir_mapping.chart import DEATH, Chart
+from fhir_mapping.rules import covid, findings, measurements, person, use_of_care
+from fhir_mapping.stays import ARRIVAL_WINDOW
+from fhir_mapping.view import View
+
+Rule = Callable[[View, Feature], FeatureValue]
+
+_BY_KIND: Mapping[str, Rule] = {
+    "person": person.category,
+    "history": findings.history,
+    "state": findings.changeable,
+    "symptom": findings.changeable,
+    "use_of_care": use_of_care.count,
+    "vital": measurements.latest,
+    "lab": measurements.latest,
+}
+_BY_NAME: Mapping[str, Rule] = {
+    "age": person.age,
+    "obesity": findings.obesity,
+    "smoking": findings.changeable,
+    "covid19": covid.covid19,
+    "supplemental_oxygen": findings.support,
+    "ventilated": findings.support,
+    "bmi": measurements.bmi,
+}
+_RULES = {name: _BY_NAME.get(name, _BY_KIND[each.kind]) for name, each in CATALOGUE.items()}
+
+
+def snapshot(
+    chart: Chart,
+    at: datetime,
+    timing: Timing = "now",
+    windows: Mapping[str, timedelta] = MappingProxyType({}),
+) -> Snapshot:
+    """`windows` overrides the catalogue's. With no current stay, "admission" is the same as "now"."""
+    now = View(chart, at, windows)
+    if timing == "admission" and now.stay:
+        values = _on_admission(now, now.stay.start)
+    else:
+        values = {name: rule(now, CATALOGUE[name]) for name, rule in _RULES.items()}
+    if (spo2 := values["spo2"]).time:
+        values["spo2"] = replace(spo2, on_oxygen=findings.on_oxygen(now, spo2.time))
+    return Snapshot(chart.patient_id, at, values, _situation(now, values["covid19"]))
+
+
+def _on_admission(now: View, arrived: datetime) -> dict[str, FeatureValue]:
+    """The chart as it stood a day after arrival, with the stay's first measurements."""
+    cutoff = min(now.at, (arrived + ARRIVAL_WINDOW).astimezone(now.at.tzinfo))
+    then = View(now.chart, cutoff, now.windows)
+    values = {
+        name: measurements.first_since(then, CATALOGUE[name], arrived)
+        if rule is measurements.latest
+        else rule(then, CATALOGUE[name])
+        for name, rule in _RULES.items()
+    }
+    # These two decide whether an admission model applies, so later news counts.
+    values["covid19"] = covid.covid19(now, CATALOGUE["covid19"])
+    if not values["ventilated"].value:
+        values["ventilated"] = findings.support(now, CATALOGUE["ventilated"])
+    return values
+
+
+def _situation(view: View, covid19: FeatureValue) -> Situation:
+    reasons = dict.fromkeys(failure.reason for failure in view.chart.failures)
+    return Situation(
+        deceased=bool(view.records(DEATH)),
+        admitted=use_of_care.admitted(view),
+        arrived=view.stay.start if view.stay else None,
+        covid_onset=covid.onset(view, covid19),
+        problems=(*reasons, *view.chart.skipped),
+    )

@@ -1,0 +1,58 @@
+"""Hospital stays: an emergency visit, the admission that follows and its transfers are one."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from fhir_mapping.chart import ONGOING, UNDATED, Visit, VisitKind
+
+# An admission that starts this soon after a stay's end continues that stay.
+TRANSFER_GAP = timedelta(hours=6)
+# Past these, an encounter with no end was never closed.
+LONGEST_OPEN_EMERGENCY = timedelta(days=3)
+LONGEST_OPEN_STAY = timedelta(days=60)
+# An admission model takes its values from this long after arrival.
+ARRIVAL_WINDOW = timedelta(hours=24)
+
+
+@dataclass
+class Stay:
+    start: datetime
+    end: datetime  # ONGOING while it is open
+    visits: list[Visit]
+
+    def first(self, kind: VisitKind) -> Visit | None:
+        return next((visit for visit in self.visits if visit.kind == kind), None)
+
+
+def hospital_stays(visits: list[Visit], at: datetime) -> list[Stay]:
+    """The stays among visits that had begun by `at`, oldest first."""
+    dated = [v for v in visits if v.kind in ("inpatient", "emergency") and v.start != UNDATED]
+    stays: list[Stay] = []
+    for visit in dated:
+        end = visit.end or _assumed_end(visit, dated, at)
+        gap = TRANSFER_GAP if visit.kind == "inpatient" else timedelta()
+        if stays and visit.start <= stays[-1].end + gap:
+            stays[-1].end = max(stays[-1].end, end)
+            stays[-1].visits.append(visit)
+        else:
+            stays.append(Stay(visit.start, end, [visit]))
+    return stays
+
+
+def may_be_open(visit: Visit, at: datetime) -> bool:
+    if visit.end:
+        return visit.end >= at
+    limit = LONGEST_OPEN_EMERGENCY if visit.kind == "emergency" else LONGEST_OPEN_STAY
+    return at - visit.start <= limit
+
+
+def _assumed_end(visit: Visit, visits: list[Visit], at: datetime) -> datetime:
+    """An encounter with no end goes on, unless it is too old or a later one shows otherwise."""
+    later = [other for other in visits if other.start > visit.start]
+    if visit.kind == "emergency" and later:
+        admitted = later[0].kind == "inpatient" and may_be_open(visit, later[0].start)
+        return later[0].start if admitted else visit.start
+    came_back = any(
+        other.kind == "emergency" and other.start - visit.start > ARRIVAL_WINDOW for other in later
+    )
+    return ONGOING if may_be_open(visit, at) and not came_back else visit.start

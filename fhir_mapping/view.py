@@ -1,0 +1,73 @@
+"""A chart as it stood at one time, and the ways of stating what it holds."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from feature_catalogue import Feature, FeatureValue, Status, Value
+from fhir_mapping.chart import FIRST_CONDITION, UNDATED, Chart, Record
+from fhir_mapping.parts import parts_of
+from fhir_mapping.resources.condition import PRESENTING
+from fhir_mapping.stays import Stay, hospital_stays
+
+# What was recorded this recently belongs to today's visit.
+_TODAY = timedelta(hours=24)
+
+
+class View:
+    def __init__(self, chart: Chart, at: datetime, windows: Mapping[str, timedelta]) -> None:
+        self.chart = chart.as_of(at)
+        self.at = at
+        self.windows = windows
+        stays = hospital_stays(self.chart.visits, at)
+        self.stay: Stay | None = stays.pop() if stays and stays[-1].end >= at else None
+        self.earlier_stays = stays
+
+    def records(self, name: str) -> list[Record]:
+        return self.chart.series.get(name, [])
+
+    def window_start(self, feature: Feature) -> datetime:
+        window = self.windows.get(feature.name, feature.window)
+        return self.at - window if window else UNDATED
+
+    def failure(self, feature: Feature) -> str | None:
+        """Why the chart may hold more about a feature than was read."""
+        failures = self.chart.failures
+        return next((each.reason for each in failures if each.part in parts_of(feature)), None)
+
+    def absent(
+        self, feature: Feature, value: Value | None = None, note: str | None = None
+    ) -> FeatureValue:
+        """No record was found. That means `value` only in a chart that is whole and has a past."""
+        if reason := self.failure(feature):
+            return FeatureValue(None, Status.UNREADABLE, note=reason)
+        if value is not None and not self.has_past:
+            note = "The chart has no earlier visit or condition."
+            return FeatureValue(None, Status.NOT_RECORDED, note=note)
+        return FeatureValue(value, Status.NOT_RECORDED, note=note)
+
+    @cached_property
+    def has_past(self) -> bool:
+        """Whether the chart holds more than this visit and the illness that prompted it."""
+        if self.records(FIRST_CONDITION):
+            return True
+        today = min(self.stay.start, self.at - _TODAY) if self.stay else self.at - _TODAY
+        visited = any(UNDATED < visit.start < today for visit in self.chart.visits)
+        return visited or any(
+            record.time < today and (record.source or "").startswith("Condition/")
+            for name in PRESENTING
+            for record in self.records(name)
+        )
+
+
+def stated(record: Record, note: str | None = None) -> FeatureValue:
+    """What a record says, with the record as evidence."""
+    return FeatureValue(
+        record.value,
+        Status.UNREADABLE if record.value is None else Status.RECORDED,
+        record.source,
+        None if record.onset == UNDATED else record.onset,
+        record.wording,
+        record.code,
+        " ".join(filter(None, [record.note, note])) or None,
+    )
