@@ -1,0 +1,183 @@
+"""A table as it was saved, with its columns found by name and typed on request."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from feature_catalogue import BedsideError, Feature, find_feature, uncatalogued
+from modeling.tables.column import Column, Conventions
+from modeling.tables.dates import Order
+from modeling.tables.formats import Sheet, read_sheet
+from modeling.tables.headers import Header, name_key, read_header
+from modeling.tables.numerals import Mark, decimal_marks
+
+FEWEST_EVENTS = 20
+
+
+def read_table(
+    path: Path,
+    renames: Mapping[str, str] | None = None,
+    *,
+    decimal: Mark | None = None,
+    dates: Order | None = None,
+    skip_unreadable: bool = False,
+) -> "Table":
+    """`renames` maps a header to our name for it, which may carry a unit, as in "crp (mg/dL)"."""
+    return Table(read_sheet(path), renames or {}, Conventions(decimal, dates, skip_unreadable))
+
+
+class Table:
+    """Every Series that it gives is indexed like `cells`, by the file's own row numbers."""
+
+    def __init__(self, sheet: Sheet, renames: Mapping[str, str], conventions: Conventions) -> None:
+        self.source = sheet.source
+        self.cells = sheet.cells
+        self._headers = [read_header(written) for written in sheet.cells.columns]
+        self._columns: dict[int, Column] = {}
+        for place, new in [(self._written_place(old), new) for old, new in renames.items()]:
+            self._headers[place] = self._headers[place].renamed(new)
+        self._conventions = Conventions()
+        # `bedside cohort` writes this column, so that nobody has to remember a flag.
+        self.synthetic = "synthetic" in self and "Yes" in set(self.groups("synthetic"))
+        self._conventions = replace(
+            conventions,
+            marks_elsewhere=self._decimal_marks(),
+            semicolons=sheet.delimiter == ";",
+            check_units=not self.synthetic,  # made-up values follow no population
+        )
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._places(name))
+
+    @property
+    def names(self) -> list[str]:
+        """Each named column, by the catalogue's name where it has one."""
+        return list(dict.fromkeys(header.name for header in self._headers if header.name))
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """For the columns read so far, how many unreadable cells were taken as unknown."""
+        return {
+            each.header.written: each.skipped for each in self._columns.values() if each.skipped
+        }
+
+    def header(self, name: str) -> Header:
+        return self._headers[self._place(name)]
+
+    def feature(self, name: str) -> Feature:
+        return self.header(name).feature or self._column(name).infer()
+
+    def values(self, feature: Feature) -> pd.Series:
+        """Numbers in the catalogue's unit, 1.0 or 0.0 for yes or no, or a category's name."""
+        return self._column(feature.name).values(feature)
+
+    def frame(self, features: Iterable[Feature]) -> pd.DataFrame:
+        features = list(features)
+        if absent := [feature.name for feature in features if feature.name not in self]:
+            raise self._no_column(absent)
+        return pd.DataFrame({each.name: self.values(each) for each in features}, self.cells.index)
+
+    def outcome(self, name: str, fewest: int = FEWEST_EVENTS) -> np.ndarray:
+        """0 or 1 for every row, with at least `fewest` of each."""
+        column = Column(self.source, self.header(name), self._cells(name), Conventions())
+        outcome = column.values(uncatalogued("The outcome", "boolean"))
+        self.refuse(name, outcome.isna(), "the outcome is blank. Fill it in, or delete the row.")
+        events, where = int(outcome.sum()), f"{self.source}, column {column.header.written!r}"
+        if events in (0, len(self)):
+            raise BedsideError(f"{where}: the outcome is {min(events, 1)} in every row.")
+        if min(events, len(self) - events) < fewest:
+            raise BedsideError(
+                f"{where}: {events:,} events in {len(self):,} rows are too few. "
+                f"At least {fewest} rows with the outcome, and {fewest} without, are needed."
+            )
+        return outcome.to_numpy(int)
+
+    def times(self, name: str) -> pd.Series:
+        return self._column(name).times()
+
+    def labels(self, name: str) -> pd.Series:
+        """The cells as text, such as identifiers. A blank one is null."""
+        return self._column(name).labels()
+
+    def groups(self, name: str) -> pd.Series:
+        """The cells as a report names groups, with one spelling for each."""
+        return self._column(name).groups()
+
+    def refuse(self, name: str, rows: pd.Series | np.ndarray, why: str) -> None:
+        """If any row is marked, stops with a message that names the column and the first one."""
+        if rows.any():
+            self._column(name).refuse(np.asarray(rows, bool), why)
+
+    def _cells(self, name: str) -> pd.Series:
+        return self.cells.iloc[:, self._place(name)]
+
+    def _column(self, name: str) -> Column:
+        place = self._place(name)
+        if place not in self._columns:
+            self._columns[place] = Column(
+                self.source, self._headers[place], self._cells(name), self._conventions
+            )
+        return self._columns[place]
+
+    def _places(self, name: str) -> list[int]:
+        """The columns that answer to a name: ours for them first, then their own."""
+        feature, key = find_feature(name), name_key(name)
+        headers = list(enumerate(self._headers))
+        return (
+            [place for place, each in headers if each.name == name]
+            or [place for place, each in headers if key == name_key(each.name)]
+            or [place for place, each in headers if feature and each.feature is feature]
+            or [place for place, each in headers if key == name_key(each.written) and not feature]
+        )
+
+    def _place(self, name: str) -> int:
+        places = self._places(name)
+        if not places:
+            raise self._no_column([name])
+        # Of "Lymphocytes (%)" and "Lymphocytes (10⁹/L)", only one is the feature.
+        places = (
+            [place for place in places if self._headers[place].chosen]
+            or [place for place in places if not self._headers[place].has_foreign_unit]
+            or places
+        )
+        if len(places) > 1:
+            written = " and ".join(repr(self._headers[place].written) for place in places[:3])
+            raise BedsideError(
+                f"{self.source} has more than one column for {name}: {written}. "
+                "Delete one, or choose one with --rename."
+            )
+        return places[0]
+
+    def _written_place(self, written: str) -> int:
+        for same in (str.strip, name_key):
+            places = [
+                i for i, each in enumerate(self._headers) if same(each.written) == same(written)
+            ]
+            if len(places) == 1:
+                return places[0]
+        count = "more than one" if places else "no"
+        raise BedsideError(f"{self.source} has {count} column {written!r} to rename.")
+
+    def _no_column(self, names: list[str]) -> BedsideError:
+        others = [header.written for header in self._headers if not header.feature]
+        close = difflib.get_close_matches(names[0], others, n=1, cutoff=0.5)
+        return BedsideError(
+            f"{self.source} has no column for {', '.join(names)}. If it has another name, give "
+            f'--rename "{close[0] if close else "ITS NAME"}={names[0]}".'
+        )
+
+    def _decimal_marks(self) -> set[Mark]:
+        """Those in the first rows of the columns that are known to hold numbers."""
+        return {
+            mark
+            for place, header in enumerate(self._headers)
+            if header.feature and header.feature.type == "number"
+            for mark in decimal_marks(self.cells.iloc[:1000, place].str.strip())
+        }

@@ -1,0 +1,57 @@
+"""Writes a table as CSV, whole or not at all, with no text that a spreadsheet would run."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from feature_catalogue import BedsideError
+from modeling.atomic import atomic_file, check_file
+from modeling.tables.numerals import PLAIN
+
+# A sign before nothing but digits and their punctuation is a number or a telephone number.
+_FORMULA = r"\s*[-=+@]"
+_HARMLESS = rf"\s*(?:{PLAIN}|[-+][-0-9.,() ]*)"
+_NOT_TEXT = {".xlsx", ".xls", ".ods", ".parquet"}
+
+
+def check_output(path: Path) -> None:
+    """Refuses a path that `write_table` would, for use before the work starts."""
+    check_file(path)
+    if path.suffix.lower() in _NOT_TEXT:
+        raise BedsideError(f"Tables are written as CSV or TSV. Name {path.with_suffix('.csv')}.")
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """Nulls are blank, booleans are true or false, and times are ISO 8601. The name may end .gz."""
+    check_output(path)
+    cells = pd.DataFrame({place: _cells(column) for place, (_, column) in enumerate(frame.items())})
+    with atomic_file(path) as draft:
+        cells.to_csv(
+            draft,
+            sep="\t" if ".tsv" in path.suffixes else ",",
+            header=_inert(pd.Series(frame.columns, dtype="str")).tolist(),
+            index=False,
+        )
+
+
+def _cells(column: pd.Series) -> pd.Series:
+    if column.dtype == "str":
+        return _inert(column)
+    codes, distinct = pd.factorize(column)
+    text = _inert(pd.Series([*map(_text, distinct.tolist()), ""], dtype="str"))
+    return text.take(codes).set_axis(column.index)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def _inert(text: pd.Series) -> pd.Series:
+    suspects = text.str.match(_FORMULA)
+    return (
+        text.mask(suspects & ~text.str.fullmatch(_HARMLESS), "'" + text) if suspects.any() else text
+    )
