@@ -1,0 +1,129 @@
+"""One read of one chart: its searches run side by side, and are mapped as their pages arrive."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from threading import Lock
+from typing import Any, TypeVar
+from urllib.parse import urljoin
+
+from fhirclient.server import FHIRServer
+
+from fhir_mapping.chart import Chart, Failure, Part
+from fhir_mapping.elements import Json
+from fhir_mapping.mapper import ChartBuilder
+from fhir_mapping.search import Page, first_page, pages_after, parse_page
+from fhir_mapping.session import EhrError
+
+T = TypeVar("T")
+
+# More than a read ever starts, since a search may wait for the searches that it started.
+MAX_THREADS = 64
+LABELS = {
+    Part.PATIENT: "The patient's details",
+    Part.CONDITIONS: "Conditions",
+    Part.ENCOUNTERS: "Encounters",
+    Part.PROCEDURES: "Procedures",
+    Part.VITALS: "Vital signs",
+    Part.LABS: "Lab results",
+    Part.SOCIAL: "Social history",
+}
+
+
+class Reading:
+    """The state that the searches of one read share."""
+
+    def __init__(
+        self, server: FHIRServer | None, builder: ChartBuilder, given: Mapping[str, Json]
+    ) -> None:
+        self._server = server
+        self._builder = builder
+        self.given = given  # answers that came with the request, by their search
+        self._lock = Lock()
+        self._seen: set[str] = set()
+        self._failures: dict[Failure, None] = {}
+        self._threads = ThreadPoolExecutor(MAX_THREADS, "read")
+        self.errors: dict[Part, EhrError] = {}
+
+    @property
+    def server(self) -> FHIRServer:
+        if self._server is None:
+            raise EhrError("The EHR sent neither these records nor access to them.")
+        return self._server
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._seen
+
+    def start(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
+        return self._threads.submit(work, *arguments)
+
+    def side_by_side(self, work: Callable[[Part, T], None], part: Part, items: Iterable[T]) -> None:
+        """Does the work for every item. One that fails does not cut the others short."""
+        futures = [self.start(work, part, item) for item in items]
+        wait(futures)
+        for future in futures:
+            future.result()
+
+    def first_page(self, part: Part, search: str) -> Page:
+        page = self._given_page(search) or first_page(self.server, search)
+        self._take(part, page)
+        return page
+
+    def later_pages(self, part: Part, first: Page) -> None:
+        if first.next_url:
+            for page in pages_after(self.server, first):
+                self._take(part, page)
+
+    def every_page(self, part: Part, search: str) -> None:
+        self.later_pages(part, self.first_page(part, search))
+
+    def add(self, resources: Iterable[Json]) -> None:
+        """Maps each record once, however many searches find it."""
+        with self._lock:
+            for resource in resources:
+                name = f"{resource.get('resourceType')}/{resource.get('id')}"
+                if name not in self._seen or "id" not in resource:
+                    self._seen.add(name)
+                    self._builder.add(resource)
+
+    def fail(self, part: Part, reason: str) -> None:
+        with self._lock:
+            self._failures[Failure(part, f"{LABELS[part]} could not be read in full. {reason}")] = (
+                None
+            )
+
+    def chart_so_far(self) -> Chart:
+        """The chart as if nothing had failed, to see what is still to be asked for."""
+        with self._lock:
+            return self._builder.build()
+
+    def finish(self, parts: Mapping[Part, Future[None]]) -> Chart:
+        """Waits until the deadline. A part that has not ended well by then is a failure."""
+        for part, future in parts.items():
+            try:
+                self._await(future)
+            except EhrError as error:
+                self.errors[part] = error
+                self.fail(part, str(error))
+        self._threads.shutdown(wait=False)
+        with self._lock:
+            return self._builder.build(sorted(self._failures, key=lambda failure: failure.part))
+
+    def _await(self, future: Future[None]) -> None:
+        while self._server and not future.done():
+            wait([future], self._server.session.time_left())
+        future.result()
+
+    def _given_page(self, search: str) -> Page | None:
+        if search in self.given:
+            # An OperationOutcome in its place means that the EHR's own attempt failed.
+            with suppress(EhrError):
+                base = self._server.base_uri if self._server else ""
+                return parse_page(self.given[search], urljoin(base, search))
+        return None
+
+    def _take(self, part: Part, page: Page) -> None:
+        self.add(page.resources)
+        if page.gap:
+            self.fail(part, page.gap)
