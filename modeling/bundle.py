@@ -1,0 +1,140 @@
+"""A model bundle: a folder with a card, a summary of a population, and the members."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from feature_catalogue import BedsideError, Feature
+from modeling.atomic import atomic_folder
+from modeling.card import FORMAT, Card
+from modeling.members import Ensemble, Member
+from modeling.population import Population
+from modeling.risks import RiskModel, Risks
+
+CARD = "card.json"
+POPULATION = "population.json"
+SHIPPED = ("diagnosis", "admission")
+LARGEST_FILE = 200_000_000
+TOLERANCE = 1e-4  # float32 sums differ a little between processors
+
+
+class BundleError(BedsideError):
+    """A bundle that is absent, damaged or too new."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    card: Card
+    model: RiskModel
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [each.feature() for each in self.card.inputs]
+
+    def predict(self, matrix: np.ndarray) -> np.ndarray:
+        """Calibrated risks, for rows with nothing missing."""
+        return self.model.predict(np.asarray(matrix, float))
+
+
+def risks_and_ranges(bundle: Bundle, matrix: np.ndarray) -> Risks:
+    """Each row's risk and range, with NaN for a missing input. The card's rules are not applied."""
+    return bundle.model.risks_and_ranges(np.asarray(matrix, float))
+
+
+def load_bundle(name_or_path: str | Path) -> Bundle:
+    shipped = name_or_path in SHIPPED
+    folder = Path(__file__).parent / "shipped" / name_or_path if shipped else Path(name_or_path)
+    if not folder.is_dir():
+        raise BundleError(
+            f"There is no model {name_or_path}. Name {', '.join(SHIPPED)} or a bundle's folder."
+        )
+    try:
+        return _read(folder)
+    except (BundleError, PermissionError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise BundleError(f"The bundle {name_or_path} is damaged: {_cause(error)}.") from error
+
+
+def save_bundle(bundle: Bundle, path: Path) -> None:
+    """Replaces `path` only once the new bundle has been read back and given its known answers."""
+    with atomic_folder(path, CARD) as draft:
+        for name, content in contents(bundle.model).items():
+            (draft / name).write_bytes(content)
+        (draft / CARD).write_text(bundle.card.model_dump_json(indent=1) + "\n", "utf-8")
+        load_bundle(draft)
+
+
+def contents(model: RiskModel) -> dict[str, bytes]:
+    """Every file but the card: the members in order, then the population."""
+    endings = {"xgboost": "json", "onnx": "onnx"}
+    members = {
+        f"member-{number}.{endings[member.format]}": member.content
+        for number, member in enumerate(model.ensemble.members, 1)
+    }
+    return members | {POPULATION: model.population.model_dump_json().encode()}
+
+
+def _read(folder: Path) -> Bundle:
+    card = _read_card(folder)
+    members = [
+        Member(each.name, each.format, _checked(folder, each.file, card), each.weight)
+        for each in card.members
+    ]
+    population = Population.model_validate_json(_checked(folder, POPULATION, card))
+    bundle = Bundle(card, RiskModel(Ensemble(card.encoding, members), card.calibration, population))
+    answers = bundle.predict(population.background_rows)
+    if len(bundle.features) != len(population.points) or not np.allclose(
+        answers, card.known_answers, rtol=TOLERANCE, atol=1e-6
+    ):
+        raise ValueError("it no longer gives the answers that it gave when it was saved")
+    if fingerprint(card) != card.version:
+        raise ValueError(f"the numbers in {CARD} have changed since it was saved")
+    return bundle
+
+
+def fingerprint(card: Card) -> str:
+    """A digest of all that decides a risk or a rank. Wording and rules are a site's to edit."""
+    numbers = card.model_dump(mode="json", exclude_defaults=True)
+    parts = "inputs", "encoding", "members", "calibration", "average", "percentiles", "checksums"
+    text = json.dumps([numbers[part] for part in parts], sort_keys=True)
+    return sha256(text.encode()).hexdigest()[:8]
+
+
+def _read_card(folder: Path) -> Card:
+    stored = json.loads(_content(folder / CARD))
+    if stored["format"] > FORMAT:
+        raise BundleError(
+            f"The bundle {folder} is in format {stored['format']}, from a newer Bedside. "
+            f"This one reads up to format {FORMAT}: upgrade it."
+        )
+    return Card.model_validate(stored)
+
+
+def _checked(folder: Path, name: str, card: Card) -> bytes:
+    content = _content(folder / name)
+    if sha256(content).hexdigest() != card.checksums.get(name):
+        raise ValueError(f"{name} does not match its checksum")
+    return content
+
+
+def _content(path: Path) -> bytes:
+    if not path.is_file():
+        raise ValueError(f"it has no {path.name}")
+    if path.stat().st_size > LARGEST_FILE:
+        raise ValueError(f"{path.name} is over {LARGEST_FILE // 10**6} MB")
+    return path.read_bytes()
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    if isinstance(error, json.JSONDecodeError | UnicodeError | KeyError | TypeError):
+        return f"{CARD} is not a model's card"
+    return str(error).partition("\n")[0].rstrip(".")

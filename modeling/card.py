@@ -1,0 +1,214 @@
+"""A model's card: everything about it but its members and its population, as versioned JSON."""
+
+from datetime import date, timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat
+
+from feature_catalogue import CATALOGUE, Feature, Timing, uncatalogued
+from feature_catalogue.features import ValueType
+from modeling.calibration import Calibration
+from modeling.encoding import Encoding
+from modeling.evaluation.performance import Estimate, Performance
+from modeling.members import Format
+from modeling.record import Record
+from modeling.rules import Rule
+
+FORMAT = 1
+FEWEST_EVENTS_TO_PROVE = 100
+NAME_PATTERN = r"^[A-Za-z0-9][\w.-]*$"
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Facts(Record):
+    """The source attributes of 45 CFR 170.315(b)(11)(iv)(B) that figures do not give.
+
+    Each field's title is its heading. The defaults are true of any bundle that a site trains.
+    """
+
+    developer: str = Field("The site that trained this model.", title="Developer and contact")
+    funding: str = Field("Not stated.", title="Funding")
+    output: str = Field(
+        "A prediction: a calibrated probability of the outcome, with a range where inputs are "
+        "missing, and each input's share in it.",
+        title="Output",
+    )
+    purpose: str = Field(
+        "To inform a clinician's judgement of how closely to follow an adult with COVID-19.",
+        title="Intended use",
+    )
+    users: str = Field(
+        "Physicians, advanced practice clinicians and nurses.", title="Intended users"
+    )
+    role: str = Field(
+        "It informs a decision. It does not replace clinical judgement, and raises no alarm.",
+        title="Role in decisions",
+    )
+    out_of_scope: list[str] = Field(
+        [
+            "Refusing or rationing care, or deciding who gets antivirals.",
+            "Decisions on goals of care.",
+            "Estimating the effect of a treatment.",
+        ],
+        title="Not for",
+    )
+    limits: list[str] = Field(
+        [
+            "Medicines, vaccination and past infection are not read.",
+            "Outcomes that the source records missed, such as deaths at home, were not counted.",
+            "Calibration drifts between hospitals and years.",
+        ],
+        title="Known risks and limits",
+    )
+    development: str = Field(
+        "The rows of the table given to bedside train. Its report says which were left out.",
+        title="Development data, with inclusions and exclusions",
+    )
+    representativeness: str = Field(
+        "The figures by group show who is represented. Elsewhere, patients may differ.",
+        title="Representativeness and relevance",
+    )
+    method: str = Field("See the report that was written with this model.", title="Method")
+    fairness: str = Field(
+        "Race and ethnicity are never inputs. Discrimination and calibration are reported for "
+        "each group that the data name, without groups under 11 patients. No group's risk is "
+        "adjusted.",
+        title="Approach to fairness and bias",
+    )
+    external_validation: str = Field("None.", title="External validation")
+    outcome_studies: str = Field(
+        "No study has tested whether using this model improves care.",
+        title="Effect on outcomes",
+    )
+    monitoring: str = Field(
+        "Nothing is monitored automatically. Run bedside validate on recent local patients before "
+        "use and every quarter: it reports validity, fairness and drift.",
+        title="Ongoing monitoring",
+    )
+    updates: str = Field(
+        "The model never changes by itself. Recalibrate or retrain it when validation says so.",
+        title="Updates and corrections",
+    )
+    credits: list[str] = Field([], title="Credits")
+
+    def sections(self) -> list[tuple[str, str | list[str]]]:
+        """Each heading with its paragraph or its list, without empty ones."""
+        return [(str(Facts.model_fields[name].title), text) for name, text in self if text]
+
+
+class Validation(Record):
+    """The evidence on which a site found the model fit for use on its own patients."""
+
+    site: str
+    period: str
+    n: int
+    events: int
+    auroc: Estimate
+    observed_expected: Estimate
+
+
+class About(Record):
+    """What a recipe says of its model.
+
+    The sentence reads: "The risk of {outcome} {horizon} is about 2.1%, among similar {population}
+    {setting} in {period}."
+    """
+
+    name: str = Field(pattern=NAME_PATTERN, max_length=100)
+    title: str
+    outcome: str  # "death or invasive ventilation"
+    horizon: str = ""  # "within 90 days of a positive test"
+    population: str = "patients"  # "adults with confirmed COVID-19"
+    setting: str = ""  # "in Mexico"
+    period: str = ""  # "2023"
+    timing: Timing = "now"
+    window_hours: dict[str, PositiveFloat] = {}  # where they differ from the catalogue's
+    synthetic: bool = False
+    validation: Validation | None = None
+    lead_with_rank: bool = False  # the period's rate is too far from today's to lead with
+    facts: Facts = Facts()
+    provenance: dict[str, str] = {}
+
+    @property
+    def windows(self) -> dict[str, timedelta]:
+        return {name: timedelta(hours=hours) for name, hours in self.window_hours.items()}
+
+
+class Input(Record):
+    """An input as the members were fitted on it, so that a change of catalogue cannot go unseen."""
+
+    name: str
+    type: ValueType
+    unit: str | None = None
+    choices: list[str] = []
+    catalogued: bool = True
+
+    @classmethod
+    def of(cls, feature: Feature) -> Self:
+        return cls(
+            name=feature.name,
+            type=feature.type,
+            unit=feature.unit,
+            choices=list(feature.choices),
+            catalogued=feature.kind != "other",
+        )
+
+    def feature(self) -> Feature:
+        if not self.catalogued:
+            return uncatalogued(self.name, self.type, tuple(self.choices))
+        found = CATALOGUE.get(self.name)
+        if found is None or found.fairness_only or self.of(found) != self:
+            raise ValueError(f"its input {self.name} does not match this version's catalogue")
+        return found
+
+
+class MemberFile(Record):
+    file: str = Field(pattern=NAME_PATTERN)
+    name: str
+    format: Format
+    weight: PositiveFloat
+
+
+class Evaluation(Record):
+    """Figures on other patients than those of the card's own."""
+
+    title: str
+    external: bool
+    performance: Performance
+
+
+class Card(About):
+    format: Literal[1] = 1
+    version: str  # a digest of everything that decides a risk
+    built: date
+    inputs: list[Input] = Field(min_length=1)
+    rules: list[Rule]
+    spo2_on_oxygen_at_most: float = 90  # what an SpO2 that needed oxygen counts as, at best
+    encoding: Encoding
+    members: list[MemberFile] = Field(min_length=1)
+    calibration: Calibration
+    average: Probability  # the share of its population who had the outcome
+    percentiles: list[Probability] = Field(min_length=99, max_length=99)  # of their risks
+    performance: Performance
+    performance_method: str  # on whom it was measured, and how
+    evaluations: list[Evaluation] = []
+    unproven: bool  # it rests on too few events
+    checksums: dict[str, str]  # the SHA-256 of each other file
+    known_answers: list[Probability]  # the background's risks, checked at every load
+
+    @property
+    def input_names(self) -> list[str]:
+        return [each.name for each in self.inputs]
+
+    def rule_features(self, *kinds: str) -> list[str]:
+        """The features, other than inputs, that its rules (or those of these kinds) look at."""
+        rules = [rule for rule in self.rules if not kinds or rule.kind in kinds]
+        facts = [each.fact for rule in rules for each in rule.when]
+        if "spo2" in self.input_names and not kinds:
+            facts.append("supplemental_oxygen")
+        return [f for f in dict.fromkeys(facts) if f in CATALOGUE and f not in self.input_names]
+
+    def about(self, **changes: object) -> About:
+        """A start for a bundle that is derived from this one."""
+        return About(**{name: getattr(self, name) for name in About.model_fields} | changes)

@@ -1,0 +1,165 @@
+"""From fitted members and patients they have not seen to a calibrated bundle with its figures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from feature_catalogue import BedsideError, Feature
+from modeling.bundle import TOLERANCE, Bundle, contents, fingerprint
+from modeling.calibration import Calibration, cross_fit, fit_calibration, held_out_folds, logit
+from modeling.card import FEWEST_EVENTS_TO_PROVE, About, Card, Evaluation, Input, MemberFile
+from modeling.evaluation.evaluate import evaluate
+from modeling.evaluation.performance import SMALLEST_GROUP, Performance, Presets
+from modeling.members import Ensemble
+from modeling.risks import RiskModel
+from modeling.rules import Rule, standard_rules
+from modeling.summarising import choose_background, made_up_patients, summarise
+
+# Some rows, as a mask, with an ensemble that was fitted without them.
+Fold = tuple[np.ndarray, Ensemble]
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Patients at their true event rate, with what their figures are broken down by."""
+
+    matrix: np.ndarray
+    outcomes: np.ndarray
+    age: ArrayLike | None = None
+    groups: Mapping[str, ArrayLike] = field(default_factory=dict)
+    times: ArrayLike | None = None
+
+    def performance(self, risks: np.ndarray, presets: Presets | None = None) -> Performance:
+        return evaluate(
+            self.outcomes,
+            risks,
+            age=self.age,
+            groups=self.groups,
+            times=self.times,
+            presets=presets,
+        )
+
+
+def package(
+    about: About,
+    features: Sequence[Feature],
+    ensemble: Ensemble,
+    rows: Patients,
+    *,
+    test: Patients | None = None,
+    folds: Sequence[Fold] | None = None,
+    scores: np.ndarray | None = None,
+    trained: Callable[[np.ndarray], np.ndarray] | None = None,
+    rules: list[Rule] | None = None,
+    seed: int = 0,
+) -> Bundle:
+    """Takes the calibration, the population and the threshold presets from `rows`.
+
+    The figures come from `test`, which changes nothing else, or else from `rows` by cross-fitting.
+    If the ensemble was fitted on `rows`, give `folds`, or out-of-fold `scores` and a `test`.
+    `trained` gives the learners' own mean probability for a design, which the ensemble must match.
+    """
+    model = RiskModel(ensemble, Calibration(), summarise(features, rows.matrix))
+    if trained:
+        _check_export(model, rows.matrix, trained)
+    if scores is None:
+        parts = folds or [(held, ensemble) for held in held_out_folds(rows.outcomes, seed)]
+        calibration, risks = _cross_fitted(model, rows, parts)
+    else:
+        calibration = fit_calibration(scores, rows.outcomes)
+        risks = cross_fit(scores, rows.outcomes, seed=seed)
+    model = replace(model, calibration=calibration)
+    average = float(rows.outcomes.mean())
+    background = choose_background(model.population, model.predict, average)
+    population = model.population.model_copy(update={"background": background.tolist()})
+    model = replace(model, population=population)
+
+    performance = rows.performance(risks)
+    method = "Cross-fitted: each patient's risk is from a calibration that was fitted without them."
+    if folds or scores is not None:
+        method = "Cross-validated: each patient's risk is from a model fitted without them."
+    if test:
+        presets = performance.thresholds.presets
+        performance = test.performance(model.risks_and_ranges(test.matrix).risk, presets)
+        method = "On patients who were held out of fitting, tuning and calibration."
+    names = [feature.name for feature in features]
+    files = contents(model)
+    card = Card(
+        **dict(about),
+        version="",
+        built=datetime.now(UTC).date(),
+        inputs=[Input.of(feature) for feature in features],
+        rules=standard_rules(about.timing, names) if rules is None else rules,
+        encoding=ensemble.encoding,
+        members=[
+            MemberFile(file=file, name=each.name, format=each.format, weight=each.weight)
+            for file, each in zip(files, ensemble.members, strict=False)
+        ],
+        calibration=model.calibration,
+        average=round(average, 6),
+        percentiles=_percentiles(risks),
+        performance=performance,
+        performance_method=method,
+        unproven=performance.events < FEWEST_EVENTS_TO_PROVE,
+        checksums={name: sha256(content).hexdigest() for name, content in files.items()},
+        known_answers=model.predict(background).round(9).tolist(),
+    )
+    return Bundle(card.model_copy(update={"version": fingerprint(card)}), model)
+
+
+def evaluation(bundle: Bundle, rows: Patients, title: str, *, external: bool) -> Evaluation:
+    """A finished bundle's figures on other patients, at its own thresholds."""
+    risks = bundle.model.risks_and_ranges(rows.matrix).risk
+    performance = rows.performance(risks, bundle.card.performance.thresholds.presets)
+    return Evaluation(title=title, external=external, performance=performance)
+
+
+def amended(bundle: Bundle, **changes: object) -> Bundle:
+    """The same model, with other fields on its card."""
+    return Bundle(Card(**dict(bundle.card) | changes), bundle.model)
+
+
+def _cross_fitted(
+    model: RiskModel, rows: Patients, folds: Sequence[Fold]
+) -> tuple[Calibration, np.ndarray]:
+    """The calibration, and each row's risk as served by a model that did not see it."""
+
+    def served(calibrations: list[Calibration]) -> np.ndarray:
+        risks = np.empty(len(rows.matrix))
+        for (held, ensemble), calibration in zip(folds, calibrations, strict=True):
+            unseeing = RiskModel(ensemble, calibration, model.population)
+            risks[held] = unseeing.risks_and_ranges(rows.matrix[held]).risk
+        return risks
+
+    scores = served([Calibration()] * len(folds))
+    whole = fit_calibration(scores, rows.outcomes)
+    # It is fitted to mean scores, but a row with gaps is served the mean of calibrated ones.
+    shift = float(logit(whole.apply(scores).mean()) - logit(served([whole] * len(folds)).mean()))
+    others = [fit_calibration(scores[~held], rows.outcomes[~held]) for held, _ in folds]
+    return _shifted(whole, shift), served([_shifted(each, shift) for each in others])
+
+
+def _shifted(calibration: Calibration, shift: float) -> Calibration:
+    return replace(calibration, risks=tuple(round(risk + shift, 5) for risk in calibration.risks))
+
+
+def _percentiles(risks: np.ndarray) -> list[float]:
+    """In a small cohort the outer ones are drawn in, so as to be no single patient's risk."""
+    tail = min(SMALLEST_GROUP / len(risks), 0.05)
+    return np.quantile(risks, np.clip(np.arange(1, 100) / 100, tail, 1 - tail)).round(7).tolist()
+
+
+def _check_export(
+    model: RiskModel, matrix: np.ndarray, trained: Callable[[np.ndarray], np.ndarray]
+) -> None:
+    """A converter can be silently wrong, so its work is checked on real and made-up patients."""
+    complete = matrix[~np.isnan(matrix).any(axis=1)][:2000]
+    rows = np.vstack([complete, made_up_patients(model.population, 512, seed=3)])
+    gap = np.abs(model.ensemble.score(rows) - trained(model.ensemble.encoding.apply(rows))).max()
+    if not gap <= TOLERANCE:
+        names = " and ".join(member.name for member in model.ensemble.members)
+        raise BedsideError(f"The saved form of {names} differs from the trained one by {gap:.2g}.")

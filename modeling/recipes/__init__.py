@@ -1,0 +1,1 @@
+"""Recipes: each turns a cohort into a bundle."""

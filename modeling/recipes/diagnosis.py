@@ -1,0 +1,59 @@
+"""The shipped `diagnosis` model: fitted on Mexico's 2022 and calibrated on its 2023.
+
+Every setting was chosen by cross-validation within 2022.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from feature_catalogue import CATALOGUE, BedsideError
+from modeling.bundle import Bundle
+from modeling.datasets import mexico
+from modeling.packaging import package
+from modeling.recipes.fixed import Fitted, described, fit_together, patients
+from modeling.training.learners import LEARNERS
+
+HISTORY = [
+    "diabetes",
+    "copd",
+    "immunosuppression",
+    "hypertension",
+    "cardiovascular_disease",
+    "obesity",
+    "chronic_kidney_disease",
+    "smoking",
+]
+FEATURES = [CATALOGUE[name] for name in ("age", "sex", *HISTORY)]
+GROUPS = ["sex", *HISTORY, "indigenous"]
+STATES = [1, 3, 4, 5, 11, 14, 22, 29, 30]  # of the care unit
+
+NEVER_LOWER = [int(feature.name in HISTORY) for feature in FEATURES]
+MEMBERS = [
+    LEARNERS["xgboost"].using(trees=150, max_depth=3, monotone=NEVER_LOWER),
+    LEARNERS["network"].using(
+        monotone=NEVER_LOWER, batch=8192, epochs=600, rate=0.01, patience=None
+    ),
+]
+
+
+def build(file_2022: Path, file_2023: Path) -> Bundle:
+    earlier, later = read_year(file_2022, 2022), read_year(file_2023, 2023)
+    fitted = fit(earlier)
+    about = described("diagnosis", {"2022": earlier, "2023": later})
+    rows = patients(later, FEATURES, GROUPS)
+    return package(about, FEATURES, fitted.ensemble, rows, trained=fitted.predict)
+
+
+def fit(cohort: pd.DataFrame) -> Fitted:
+    """Under 1% of patients have a blank, so they are left out of fitting."""
+    complete = cohort.dropna(subset=[feature.name for feature in FEATURES])
+    return fit_together(MEMBERS, FEATURES, complete)
+
+
+def read_year(path: Path, year: int) -> pd.DataFrame:
+    everyone = mexico.read_cohort(path)
+    cohort = everyone[everyone["state"].isin(STATES) & (everyone["onset_year"] == year)]
+    if cohort["outcome"].sum() < 100:
+        raise BedsideError(f"{path} has under 100 events in {year}. Is it that year's file?")
+    return cohort
