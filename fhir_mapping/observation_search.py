@@ -54,14 +54,8 @@ class ObservationSearch:
 
 
 def observation_searches(patient_id: str, mapping: SiteMapping) -> list[ObservationSearch]:
-    codes = observation_codes(mapping)
     return [
-        ObservationSearch(
-            patient_id,
-            part,
-            {name: frozenset(map("|".join, each)) for name, each in codes.get(part, {}).items()},
-        )
-        for part in CATEGORIES
+        ObservationSearch(patient_id, part, observation_codes(part, mapping)) for part in CATEGORIES
     ]
 
 
@@ -103,7 +97,7 @@ def _codes_are_honored(wanted: frozenset[str], sample: Page, pages: list[Page]) 
     """Whether the search by code finds what the category shows to be there, and nothing else."""
     bare = {token.rpartition("|")[2] for token in wanted}
     found = [resource for page in pages for resource in page.resources]
-    if not all(_mentions(resource, bare) for resource in found):
+    if (sample.next_url and not found) or not all(_mentions(each, bare) for each in found):
         return False
     useful = [resource for resource in sample.resources if _mentions(resource, bare)]
     if any(page.next_url for page in pages):

@@ -55,7 +55,7 @@ def first_page(server: FHIRServer, search: str) -> Page:
 
 def pages_after(server: FHIRServer, page: Page) -> Iterator[Page]:
     """The later pages. `total` is no guide: Epic's is the page's size, and HAPI may give none."""
-    seen = set()
+    seen: set[str] = set()
     resources = len(page.resources)
     while page.next_url:
         if page.next_url in seen:

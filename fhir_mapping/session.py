@@ -123,11 +123,14 @@ class EhrSession(PooledSession):
         if self._token:
             request.headers["Authorization"] = f"Bearer {self._token}"
         left = self.time_left()
-        own = {"stream": True, "timeout": (min(CONNECT_SECONDS, left), left)}
         try:
             # Straight to the adapter: Session.send would read a redirect's body without limit.
             with self.get_adapter(request.url or "").send(
-                request, **own, verify=options["verify"], proxies=options["proxies"]
+                request,
+                stream=True,
+                timeout=(min(CONNECT_SECONDS, left), left),
+                verify=options["verify"],
+                proxies=options["proxies"],
             ) as response:
                 response._content = self._body(response.raw)
                 response._content_consumed = True  # type: ignore[attr-defined]
