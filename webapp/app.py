@@ -7,15 +7,17 @@ from flask_compress import Compress
 
 from fhir_mapping.keys import load_key
 from webapp import api, assets, calculator, errors, facts, health, logs, review
+from webapp.cds import views as cds
 from webapp.config import Site
 from webapp.current import Parts
 from webapp.offered import load_models
+from webapp.saving import views as saving
 from webapp.secret import Secret
 from webapp.security import protect
 from webapp.smart import views as smart
 from webapp.store import open_store
 
-CONCERNS = (api, assets, calculator, errors, facts, health, logs, review, smart)
+CONCERNS = (api, assets, calculator, cds, errors, facts, health, logs, review, saving, smart)
 
 
 def create_app(site: Site, secret: str) -> Flask:

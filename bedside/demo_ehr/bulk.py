@@ -7,7 +7,7 @@ from flask import Blueprint, Response, abort, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from bedside.demo_ehr.ehr import GROUP_ID, current_ehr
+from bedside.demo_ehr.ehr import GROUP_ID, Export, current_ehr
 from bedside.demo_ehr.fhir import CHART_TYPES, current_grant, outcome, require
 
 blueprint = Blueprint("bulk", __name__, url_prefix="/fhir")
@@ -31,21 +31,24 @@ def kick_off(group_id: str) -> ResponseReturnValue:
     kinds = ",".join(request.args.getlist("_type") or CHART_TYPES).split(",")
     for kind in kinds:
         require(kind, "r")
-    return "", 202, {"Content-Location": _address(current_ehr().exports.issue(kinds, 3600))}
+    ehr = current_ehr()
+    export = Export(
+        request.url, datetime.now(UTC), {kind: ehr.records.search(kind) for kind in kinds}
+    )
+    return "", 202, {"Content-Location": _address(ehr.exports.issue(export, 3600))}
 
 
 @blueprint.get("/exports/<job>")
 def manifest(job: str) -> ResponseReturnValue:
-    ehr = current_ehr()
-    counts = {kind: len(ehr.records.search(kind)) for kind in _kinds(job)}
+    export = _export(job)
     return {
-        "transactionTime": datetime.now(UTC).isoformat(),
-        "request": f"{ehr.issuer}/Group/{GROUP_ID}/$export?_type={','.join(counts)}",
+        "transactionTime": export.time.isoformat(),
+        "request": export.request,
         "requiresAccessToken": True,
         "output": [
-            {"type": kind, "url": f"{_address(job)}/{kind}.ndjson", "count": count}
-            for kind, count in counts.items()
-            if count
+            {"type": kind, "url": f"{_address(job)}/{kind}.ndjson", "count": len(resources)}
+            for kind, resources in export.files.items()
+            if resources
         ],
         "error": [],
     }
@@ -53,7 +56,7 @@ def manifest(job: str) -> ResponseReturnValue:
 
 @blueprint.delete("/exports/<job>")
 def delete(job: str) -> ResponseReturnValue:
-    _kinds(job)
+    _export(job)
     current_ehr().exports.take(job)
     return "", 202
 
@@ -61,9 +64,8 @@ def delete(job: str) -> ResponseReturnValue:
 @blueprint.get("/exports/<job>/<kind>.ndjson")
 def download(job: str, kind: str) -> Response:
     require(kind, "r")
-    if kind not in _kinds(job):
-        abort(404, "The export has no such file.")
-    lines = (orjson.dumps(resource) + b"\n" for resource in current_ehr().records.search(kind))
+    resources = _export(job).files.get(kind) or abort(404, "The export has no such file.")
+    lines = (orjson.dumps(resource) + b"\n" for resource in resources)
     return Response(b"".join(lines), mimetype="application/fhir+ndjson")
 
 
@@ -71,5 +73,5 @@ def _address(job: str) -> str:
     return f"{current_ehr().issuer}/exports/{job}"
 
 
-def _kinds(job: str) -> list[str]:
+def _export(job: str) -> Export:
     return current_ehr().exports.get(job) or abort(404, "There is no such export.")

@@ -4,12 +4,14 @@ import re
 import secrets
 import time
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from flask import current_app
 from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet, RSAKey
 
+from bedside.demo_ehr.patients import Resource
 from bedside.demo_ehr.records import Records
 
 T = TypeVar("T")
@@ -82,6 +84,15 @@ class Consent:
     nonce: str | None
 
 
+@dataclass(frozen=True)
+class Export:
+    """A group's records by type, as they were when the export began."""
+
+    request: str
+    time: datetime
+    files: dict[str, list[Resource]]
+
+
 def _new_keys() -> KeySet:
     """OpenID Connect requires RS256, and CDS Hooks recommends ES384."""
     rsa = RSAKey.generate_key(2048, {"alg": "RS256", "use": "sig"}, auto_kid=True)
@@ -104,7 +115,7 @@ class Ehr:
     codes: Tickets[Consent] = field(default_factory=Tickets)
     tokens: Tickets[Grant] = field(default_factory=Tickets)
     refresh_tokens: Tickets[Grant] = field(default_factory=Tickets)
-    exports: Tickets[list[str]] = field(default_factory=Tickets)
+    exports: Tickets[Export] = field(default_factory=Tickets)
     used_assertions: set[str] = field(default_factory=set)
 
     @property

@@ -1,0 +1,80 @@
+"""Writes what a clinician does to the audit log. What cannot be logged is not shown or saved."""
+
+import logging
+import uuid
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from feature_catalogue import FeatureValue, Snapshot, Status
+from modeling.assessor import Assessment
+from webapp.audit.events import FORMAT, Action, Change, Edit, Event, Input
+from webapp.audit.log import append
+from webapp.current import current_models, current_site
+from webapp.errors import Refusal
+from webapp.launches import Launch
+
+log = logging.getLogger(__name__)
+
+
+def record(
+    action: Action,
+    launch: Launch,
+    assessment: Assessment,
+    changed: Iterable[str] = (),
+    **details: Any,
+) -> None:
+    """Logs an action in a review. `changed` names the features whose entries were changed."""
+    card, shown = assessment.card, assessment.snapshot
+    charted = launch.snapshot(current_models()[card.name]) if launch.entries else shown
+    record_event(
+        action,
+        assessment,
+        ehr=launch.issuer,
+        user=launch.user,
+        subject=launch.subject,
+        review=launch.id,
+        inputs={
+            name: _input(charted[name], shown[name])
+            for name in dict.fromkeys([*card.input_names, *card.rule_features(), *launch.entries])
+        },
+        changes={name: _change(shown, name) for name in changed},
+        **details,
+    )
+
+
+def record_event(action: Action, assessment: Assessment, **details: Any) -> None:
+    event = Event(
+        format=FORMAT,
+        id=str(uuid.uuid4()),
+        time=datetime.now(UTC),
+        action=action,
+        patient=str(assessment.snapshot.patient),
+        model=assessment.card.name,
+        version=assessment.card.version,
+        risk=assessment.risk,
+        **details,
+    )
+    try:
+        append(current_site().audit_path, event)
+    except OSError as error:
+        log.error("The audit log cannot be written: %s", error.strerror)
+        message = "Bedside cannot write its audit log, so it has stopped. Tell your IT team."
+        raise Refusal(503, "Bedside is unavailable", message) from error
+
+
+def _input(charted: FeatureValue, shown: FeatureValue) -> Input:
+    return Input(chart=charted.status, missing=charted.value is None, edit=_edit(charted, shown))
+
+
+def _edit(charted: FeatureValue, shown: FeatureValue) -> Edit | None:
+    if shown.value == charted.value:
+        return None
+    return "filled" if charted.value is None else "corrected"
+
+
+def _change(shown: Snapshot, name: str) -> Change:
+    found = shown[name]
+    return Change(
+        status=found.status, value=found.value if found.status is Status.ENTERED else None
+    )

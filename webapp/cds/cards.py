@@ -1,0 +1,75 @@
+"""Who gets a card, and what it says."""
+
+import re
+import uuid
+from datetime import timedelta
+from typing import Any
+
+from feature_catalogue import Snapshot
+from modeling import wording
+from modeling.assessor import Assessment
+
+ADULT_AGE = 18
+STAY_LIMIT = timedelta(hours=48)
+LONGEST_SUMMARY = 139
+UNREVIEWED = "inputs not reviewed"
+
+
+def deserves_card(snapshot: Snapshot) -> bool:
+    """A living adult with COVID-19 now, unless the stay is too old for a score to be news."""
+    age, situation = snapshot["age"].value, snapshot.situation
+    return (
+        snapshot["covid19"].value is True
+        and isinstance(age, int | float)
+        and age >= ADULT_AGE
+        and not situation.deceased
+        and not (situation.arrived and snapshot.at - situation.arrived > STAY_LIMIT)
+    )
+
+
+def card(assessment: Assessment, launch_url: str) -> dict[str, Any]:
+    return {
+        "uuid": str(uuid.uuid4()),
+        "summary": _summary(assessment),
+        "detail": _detail(assessment),
+        "indicator": "info",
+        "source": {"label": "Bedside"},
+        "links": [{"label": "Review in Bedside", "url": launch_url, "type": "smart"}],
+        "extension": {
+            "model": assessment.card.name,
+            "model_version": assessment.card.version,
+            "risk": assessment.risk,
+            "range": assessment.range,
+        },
+    }
+
+
+def _summary(assessment: Assessment) -> str:
+    """Names the outcome, unless a site's own wording of it is too long to fit."""
+    if assessment.risk is None:
+        return f"COVID-19: the risk model does not apply to this patient ({UNREVIEWED})"
+    amount = _amount(assessment)
+    full = f"COVID-19: risk of {wording.outcome(assessment.card)} {amount} ({UNREVIEWED})"
+    return full if len(full) <= LONGEST_SUMMARY else f"COVID-19: risk {amount} ({UNREVIEWED})"
+
+
+def _amount(assessment: Assessment) -> str:
+    if not assessment.card.lead_with_rank:
+        return f"is {assessment.risk_text}"
+    if not assessment.rank:
+        return "is in the lowest 1% of the model's patients"
+    return f"is higher than for {assessment.rank}% of the model's patients"
+
+
+def _detail(assessment: Assessment) -> str:
+    span = assessment.range_text and f"Range, given what is missing: {assessment.range_text}."
+    paragraphs = [" ".join(filter(None, [assessment.sentence, span])), assessment.why]
+    notices = [each.text for each in assessment.notices if each.text != assessment.sentence]
+    notices.append("The inputs were read from the chart, and nobody has reviewed them.")
+    points = "\n".join(f"- {_plain(notice)}" for notice in notices)
+    return "\n\n".join([*map(_plain, filter(None, paragraphs)), points])
+
+
+def _plain(text: str) -> str:
+    """A notice can quote the EHR, and must stay text in the card's Markdown."""
+    return re.sub(r"[\\`*_\[\]<>&#|~]", r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,78 @@
+"""A `patient-view` call, and the chart that it gives or gives access to."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_camel
+from werkzeug.exceptions import PreconditionFailed
+
+from fhir_mapping.chart import Chart
+from fhir_mapping.server import read_server
+from fhir_mapping.session import EhrError, connect, origin
+from fhir_mapping.site_mapping import STANDARD
+from webapp.config import CdsClient, Ehr
+from webapp.current import current_site
+from webapp.edits import Body
+
+HOOK = "patient-view"
+# An EHR has long stopped waiting for its card by then.
+READ_SECONDS = 5
+NO_MATCHES = {"resourceType": "Bundle", "type": "searchset"}
+
+
+class Open(Body):
+    """EHRs add fields of their own."""
+
+    model_config = ConfigDict(extra="ignore", alias_generator=to_camel, hide_input_in_errors=True)
+
+
+class Context(Open):
+    patient_id: str
+    user_id: str | None = Field(None, max_length=1000)
+
+
+class Authorization(Open):
+    access_token: str = Field(alias="access_token", pattern=r"^[!-~]+$")
+
+
+class Call(Open):
+    hook: Literal["patient-view"]
+    context: Context
+    fhir_server: str | None = None
+    fhir_authorization: Authorization | None = None
+    prefetch: dict[str, Any] | None = None
+
+
+def listed_ehr(call: Call, client: CdsClient) -> Ehr | None:
+    """The EHR that the call is about. One that names no server is taken to be the client's own."""
+    site = current_site()
+    if call.fhir_server:
+        return site.find_ehr(call.fhir_server)
+    beside = [ehr for ehr in site.ehr if origin(ehr.issuer) == origin(client.jwks_url)] or site.ehr
+    return site.find_ehr(client.issuer) or (beside[0] if len(beside) == 1 else None)
+
+
+def read_chart(call: Call, ehr: Ehr | None, at: datetime) -> Chart:
+    """From the prefetch. What that lacks is fetched, but only from a listed EHR."""
+    server, prefetch = None, call.prefetch or {}
+    if ehr and call.fhir_server and call.fhir_authorization:
+        server = connect(ehr.issuer, call.fhir_authorization.access_token, seconds=READ_SECONDS)
+    else:
+        # Null means that there is no such data. With access, the server is asked to be sure.
+        prefetch = {key: NO_MATCHES if found is None else found for key, found in prefetch.items()}
+    patient_id = call.context.patient_id.removeprefix("Patient/")
+    try:
+        chart = read_server(server, patient_id, at, ehr.mapping if ehr else STANDARD, prefetch)
+    except EhrError as error:
+        raise unreadable(str(error)) from error
+    if server is None and chart.failures:
+        # The review could read more than this, and would then show another number.
+        raise unreadable(
+            "The prefetch is incomplete, and the call gives no access to a listed EHR."
+        )
+    return chart
+
+
+def unreadable(reason: str) -> PreconditionFailed:
+    return PreconditionFailed(f"The chart could not be read. {reason}")
