@@ -10,11 +10,11 @@ from webapp import api, assets, calculator, errors, facts, health, logs, review
 from webapp.cds import views as cds
 from webapp.config import Site
 from webapp.current import Parts
-from webapp.offered import load_models
 from webapp.saving import views as saving
 from webapp.secret import Secret
 from webapp.security import protect
 from webapp.smart import views as smart
+from webapp.startup import load_models, require_audit_log
 from webapp.store import open_store
 
 CONCERNS = (api, assets, calculator, cds, errors, facts, health, logs, review, saving, smart)
@@ -37,8 +37,9 @@ def create_app(site: Site, secret: str) -> Flask:
 
 
 def _parts(site: Site, secret: Secret) -> Parts:
-    """Everything that can be wrong with a site is met here, before the first request."""
-    for ehr in site.ehr:
+    for ehr in site.ehr:  # a missing secret stops the start, not the first launch
         ehr.client_secret()
     keys = {path: load_key(path) for path in site.key_paths}
-    return Parts(site, load_models(site), open_store(site, secret), secret, keys)
+    models, store = load_models(site), open_store(site, secret)
+    require_audit_log(site)
+    return Parts(site, models, store, secret, keys)

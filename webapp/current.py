@@ -1,7 +1,7 @@
 """What the running app was made from, for its views."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from flask import current_app
@@ -11,6 +11,7 @@ from fhir_mapping.keys import PrivateKey
 from modeling.bundle import Bundle
 from webapp.config import Ehr, Site
 from webapp.secret import Secret
+from webapp.smart.published import Published
 from webapp.store import Store
 
 
@@ -21,6 +22,7 @@ class Parts:
     store: Store
     secret: Secret
     keys: Mapping[Path, PrivateKey]
+    published: Published = field(default_factory=Published)
 
 
 def _parts() -> Parts:
@@ -42,6 +44,10 @@ def current_store() -> Store:
 
 def current_secret() -> Secret:
     return _parts().secret
+
+
+def current_published() -> Published:
+    return _parts().published
 
 
 def current_keys() -> list[PrivateKey]:

@@ -1,16 +1,23 @@
-"""What is stored of a launch. The chart is kept apart, so that an edit does not rewrite it."""
+"""What is stored of a launch.
+
+The chart is kept apart, and each model's feature values are chosen once for each read of it. So an
+edit costs the same however long the chart is.
+"""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from secrets import token_urlsafe
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
-from feature_catalogue import Value
+from feature_catalogue import Snapshot, Value
 from fhir_mapping.chart import Chart
-from webapp.config import Ehr
-from webapp.current import current_secret, current_site, current_store
+from modeling.bundle import Bundle
+from webapp.assessing import chart_snapshot
+from webapp.current import current_models, current_secret, current_site, current_store
 from webapp.errors import Refusal
 from webapp.smart.handshake import Grant
 from webapp.smart.scopes import allows
@@ -31,6 +38,8 @@ class Launch(Grant):
 
     id: str
     at: datetime
+    patient: Chart  # its heading: name, birth date, failures and so on, with no records
+    snapshots: dict[str, Snapshot]
     at_is_fixed: bool = False
     entries: dict[str, Value | None] = Field(default_factory=dict)
     choices: dict[str, Any] = Field(default_factory=dict)
@@ -44,17 +53,17 @@ class Launch(Grant):
         return self.identity.subject
 
     @property
-    def ehr(self) -> Ehr | None:
-        """None on an open server."""
-        return current_site().find_ehr(self.issuer) if self.access else None
-
-    @property
     def csrf_token(self) -> str:
         return current_secret().sign("csrf", self.id)
 
     @cached_property
     def chart(self) -> Chart:
         return Chart.from_bytes(_present(current_store().get(f"chart:{self.id}")))
+
+    def snapshot(self, bundle: Bundle) -> Snapshot:
+        """The chart's values as this model takes them, before any entry."""
+        # A restart may have brought a model that the launch did not know.
+        return self.snapshots.get(_label(bundle)) or chart_snapshot(bundle, self.chart, self.at)
 
     def allows(self, resource: str, letters: str) -> bool:
         """Whether the EHR granted these permissions, out of "cruds", on a resource type."""
@@ -64,9 +73,14 @@ class Launch(Grant):
     def load(cls, launch_id: str) -> Self:
         return cls.model_validate_json(_present(current_store().get(f"launch:{launch_id}")))
 
-    def create(self, chart: Chart) -> None:
-        current_store().put(f"launch:{self.id}", self._as_bytes(), self._life())
-        current_store().put(f"chart:{self.id}", chart.to_bytes(), self._life())
+    @classmethod
+    def create(cls, grant: Grant, chart: Chart, at: datetime, at_is_fixed: bool) -> Self:
+        launch = cls(
+            **dict(grant), **_drawn_from(chart, at), id=token_urlsafe(18), at_is_fixed=at_is_fixed
+        )
+        current_store().put(f"launch:{launch.id}", launch._as_bytes(), launch._life())
+        current_store().put(f"chart:{launch.id}", chart.to_bytes(), launch._life())
+        return launch
 
     def change(self, changes: Callable[["Launch"], dict[str, Any]]) -> "Launch":
         """Applies `changes` to the launch as it is stored now, atomically."""
@@ -81,7 +95,8 @@ class Launch(Grant):
     def replace_chart(self, chart: Chart, at: datetime) -> "Launch":
         # An update, not a put: a launch that ended during the read must not get its chart back.
         _present(current_store().update(f"chart:{self.id}", lambda _: chart.to_bytes()))
-        return self.change(lambda _: {"at": at})
+        drawn = _drawn_from(chart, at)
+        return self.change(lambda _: drawn)
 
     def keep(self) -> None:
         """Starts the idle time again, or ends a launch that may not go on."""
@@ -106,6 +121,19 @@ class Launch(Grant):
 
     def _as_bytes(self) -> bytes:
         return self.model_dump_json().encode()
+
+
+def _drawn_from(chart: Chart, at: datetime) -> dict[str, Any]:
+    models = current_models().values()
+    return {
+        "at": at,
+        "patient": replace(chart, series={}, visits=[]),
+        "snapshots": {_label(bundle): chart_snapshot(bundle, chart, at) for bundle in models},
+    }
+
+
+def _label(bundle: Bundle) -> str:
+    return f"{bundle.card.name} {bundle.card.version}"
 
 
 def _present(stored: bytes | None) -> bytes:

@@ -1,6 +1,5 @@
 """A launch: one patient's review in one browser, from its start to its end."""
 
-import secrets
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -13,7 +12,7 @@ from feature_catalogue import Entries
 from fhir_mapping.chart import Chart
 from fhir_mapping.server import read_server
 from fhir_mapping.session import EhrError, connect
-from fhir_mapping.site_mapping import SiteMapping
+from fhir_mapping.site_mapping import STANDARD
 from webapp import binding
 from webapp.current import current_secret
 from webapp.errors import Refusal
@@ -36,11 +35,9 @@ __all__ = [
 
 def start_launch(grant: Grant, at: datetime | None = None) -> Response:
     """Reads the chart, and sends this browser to its review."""
-    launch = Launch(
-        **dict(grant), id=secrets.token_urlsafe(18), at=at or _now(), at_is_fixed=at is not None
-    )
-    server = connect(launch.issuer, launch.access.token if launch.access else None)
-    launch.create(_read(launch, server))
+    server = connect(grant.issuer, grant.access.token if grant.access else None)
+    time = at or _now()
+    launch = Launch.create(grant, _read(grant, server, time), time, at_is_fixed=at is not None)
     response = make_response(redirect(_address(launch), 303))
     binding.bind(response, launch.id, _address(launch))
     return response
@@ -91,8 +88,7 @@ def update_launch(
 def reread_chart(launch: Launch) -> Launch:
     """Reads the chart as it is now. Entries stay, and so does the old chart if the read fails."""
     at = launch.at if launch.at_is_fixed else _now()
-    chart = _read(launch.model_copy(update={"at": at}), ehr_server(launch))
-    return launch.replace_chart(chart, at)
+    return launch.replace_chart(_read(launch, ehr_server(launch), at), at)
 
 
 def ehr_server(launch: Launch) -> FHIRServer:
@@ -137,9 +133,8 @@ def _check_csrf(launch_id: str) -> None:
         )
 
 
-def _read(launch: Launch, server: FHIRServer) -> Chart:
-    mapping = launch.ehr.mapping if launch.ehr else SiteMapping()
-    return read_server(server, launch.patient_id, launch.at, mapping)
+def _read(grant: Grant, server: FHIRServer, at: datetime) -> Chart:
+    return read_server(server, grant.patient_id, at, grant.ehr.mapping if grant.ehr else STANDARD)
 
 
 def _address(launch: Launch) -> str:

@@ -8,6 +8,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import Flask, Response
 from flask.json.provider import DefaultJSONProvider
 from pydantic_core import from_json
+from werkzeug.exceptions import BadRequest
 
 from webapp.config import Site
 
@@ -32,7 +33,10 @@ class StrictJson(DefaultJSONProvider):
 
     def loads(self, s: str | bytes, **kwargs: Any) -> Any:
         # This parser stops at 200 levels of nesting, where Python's own would exhaust the stack.
-        return from_json(s, allow_inf_nan=False)
+        try:
+            return from_json(s, allow_inf_nan=False)
+        except ValueError:
+            raise BadRequest("The body is not valid JSON, or is nested over 200 levels.") from None
 
 
 def protect(app: Flask, site: Site) -> None:

@@ -32,8 +32,8 @@ def command(config: Path, port: int, host: str, workers: int) -> None:
 
     from webapp.app import create_app
     from webapp.current import current_models
-    from webapp.offered import refuse_synthetic
     from webapp.server import listen, serve
+    from webapp.startup import refuse_synthetic
 
     app = create_app(site, secret)
     with app.app_context():

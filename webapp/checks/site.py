@@ -1,13 +1,12 @@
 """Checks of this machine's own part."""
 
-import os
 from collections.abc import Iterable, Iterator
 
 from webapp.checks.ehr import check_ehr, published_keys
 from webapp.checks.findings import DoubtError, Finding, finding
-from webapp.config import SECRET_VARIABLE, SettingError, Site, secret_from_environment
-from webapp.offered import load_models, refuse_synthetic
+from webapp.config import SECRET_VARIABLE, Site, secret_from_environment
 from webapp.secret import Secret
+from webapp.startup import load_models, refuse_synthetic, require_audit_log
 from webapp.store import open_store
 
 
@@ -45,11 +44,8 @@ def _store(site: Site) -> str:
 
 
 def _audit_log(site: Site) -> str:
-    path = site.audit_path
-    nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
-    if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
-        raise SettingError(f"audit_log: {path} cannot be written.")
-    return str(path)
+    require_audit_log(site)
+    return str(site.audit_path)
 
 
 def _launch_address(site: Site) -> str:

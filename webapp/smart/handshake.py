@@ -2,8 +2,6 @@
 
 import secrets
 from collections.abc import Mapping
-from contextlib import suppress
-from threading import Thread
 from typing import Self
 
 from authlib.oauth2 import OAuth2Client
@@ -13,17 +11,15 @@ from fhir_mapping.authorization import GrantError
 from fhir_mapping.discovery import SmartConfiguration, discover
 from fhir_mapping.session import EhrError
 from webapp.config import Ehr
-from webapp.current import current_site, current_store
+from webapp.current import current_published, current_site, current_store
 from webapp.errors import Refusal
 from webapp.smart import tokens
 from webapp.smart.identity import Identity, identify
-from webapp.smart.published import Published
 from webapp.smart.scopes import requested_scopes
-from webapp.smart.signatures import KEYS
+from webapp.smart.signatures import fetch_keys
 from webapp.smart.tokens import Access, TokenAnswer
 
 SIGN_IN_SECONDS = 600
-CONFIGURATIONS = Published(discover)
 
 
 class Pending(BaseModel):
@@ -66,10 +62,16 @@ class Grant(BaseModel):
 
     issuer: str
     patient_id: str
+    encounter: str | None = None
     configuration: SmartConfiguration | None = None
     access: Access | None = None
     identity: Identity = Identity()
     need_patient_banner: bool = True
+
+    @property
+    def ehr(self) -> Ehr | None:
+        """None on an open server."""
+        return current_site().find_ehr(self.issuer) if self.access else None
 
 
 def _listed_ehr(issuer: str) -> Ehr:
@@ -86,7 +88,7 @@ def _listed_ehr(issuer: str) -> Ehr:
 def begin(issuer: str, launch: str | None) -> tuple[str, str]:
     """The address to send the browser to, and the state that it must come back with."""
     ehr = _listed_ehr(issuer)
-    configuration = CONFIGURATIONS.get(ehr.issuer)
+    configuration = current_published().get(discover, ehr.issuer)
     _fetch_keys_meanwhile(configuration)
     state = secrets.token_urlsafe(32)
     pending = Pending.of(ehr, configuration, standalone=launch is None)
@@ -110,6 +112,7 @@ def finish(state: str, answer: Mapping[str, str]) -> Grant:
     return Grant(
         issuer=ehr.issuer,
         patient_id=_patient(token),
+        encounter=token.encounter,
         configuration=configuration,
         access=Access.of(token, pending.scopes),
         identity=_identity(token, ehr, pending),
@@ -153,11 +156,5 @@ def _identity(token: TokenAnswer, ehr: Ehr, pending: Pending) -> Identity:
 
 
 def _fetch_keys_meanwhile(configuration: SmartConfiguration) -> None:
-    """Has the id_token's keys at hand by the time it comes. A failure is reported then."""
-
-    def fetch(url: str) -> None:
-        with suppress(EhrError):
-            KEYS.get(url)
-
     if configuration.jwks_uri:
-        Thread(target=fetch, args=[configuration.jwks_uri], daemon=True).start()
+        current_published().get_ahead(fetch_keys, configuration.jwks_uri)

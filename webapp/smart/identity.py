@@ -10,7 +10,7 @@ from fhir_mapping.addresses import require_private_transport
 from fhir_mapping.discovery import SmartConfiguration, fetch_document
 from fhir_mapping.session import EhrError, origin
 from webapp.config import Ehr
-from webapp.smart.published import Published
+from webapp.current import current_published
 from webapp.smart.signatures import SignatureError, unverified_claims, verified_claims
 
 CLOCK_LEEWAY_SECONDS = 120
@@ -24,7 +24,8 @@ class Identity:
 
 def identify(id_token: str, ehr: Ehr, configuration: SmartConfiguration, nonce: str) -> Identity:
     issuer = configuration.issuer or _issuer_named_in(id_token, ehr, configuration)
-    claims = verified_claims(id_token, configuration.jwks_uri or KEY_ADDRESSES.get(issuer))
+    jwks_url = configuration.jwks_uri or current_published().get(_key_address, issuer)
+    claims = verified_claims(id_token, jwks_url)
     _check(claims, issuer, ehr.client_id, nonce)
     user = claims.get("fhirUser")
     return Identity(
@@ -59,12 +60,9 @@ def _issuer_named_in(id_token: str, ehr: Ehr, configuration: SmartConfiguration)
     return issuer
 
 
-def fetch_key_address(issuer: str) -> str:
+def _key_address(issuer: str) -> str:
     document = fetch_document(f"{issuer.rstrip('/')}/.well-known/openid-configuration")
     try:
         return require_private_transport(str(document.get("jwks_uri")))
     except ValueError as error:
         raise EhrError(f"The OpenID configuration's jwks_uri {error}.") from error
-
-
-KEY_ADDRESSES = Published(fetch_key_address)

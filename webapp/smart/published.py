@@ -1,46 +1,67 @@
 """What EHRs publish, kept for a while so that a launch does not wait for it."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable
-from threading import Lock
-from typing import Generic, TypeVar
+from contextlib import suppress
+from dataclasses import dataclass, field
+from threading import Lock, Thread
+from typing import Any, TypeVar
 
 from fhir_mapping.session import EhrError
 
 T = TypeVar("T")
 
 FRESH_SECONDS = 600
-# A failure is remembered briefly, so that requests do not queue up to meet it one by one.
+# A failure is remembered briefly, so that waiting requests do not meet it one after another.
 FAILURE_SECONDS = 2
 
 
-class Published(Generic[T]):
-    """Documents by address. Only listed addresses come here, so it stays small."""
+@dataclass
+class _Copy:
+    document: Any = None
+    fetched: float = 0
+    failure: str = ""
+    failed: float = 0
+    lock: Lock = field(default_factory=Lock)
 
-    def __init__(self, fetch: Callable[[str], T]) -> None:
-        self._fetch = fetch
-        self._locks: defaultdict[str, Lock] = defaultdict(Lock)
-        self._known: dict[str, tuple[float, T]] = {}
-        self._failed: dict[str, tuple[float, str]] = {}
+    def is_older_than(self, seconds: float) -> bool:
+        return not 0 <= time.time() - self.fetched < seconds
 
-    def get(self, url: str, max_age: float = FRESH_SECONDS) -> T:
-        if not self._is_fresh(url, max_age):
-            with self._locks[url]:
-                if not self._is_fresh(url, max_age):
-                    self._renew(url)
-        return self._known[url][1]
 
-    def _is_fresh(self, url: str, max_age: float) -> bool:
-        return url in self._known and time.time() - self._known[url][0] < max_age
+class Published:
+    """Documents by address. Only addresses of listed systems come here, so it stays small."""
 
-    def _renew(self, url: str) -> None:
-        when, reason = self._failed.get(url, (0.0, ""))
-        if time.time() - when < FAILURE_SECONDS:
-            raise EhrError(reason)
-        try:
-            document = self._fetch(url)
-        except EhrError as error:
-            self._failed[url] = time.time(), str(error)
-            raise
-        self._known[url] = time.time(), document
+    def __init__(self) -> None:
+        self._copies: dict[tuple[Callable[[str], Any], str], _Copy] = {}
+
+    def get(self, fetch: Callable[[str], T], url: str, max_age: float = FRESH_SECONDS) -> T:
+        copy = self._copy(fetch, url)
+        if copy.is_older_than(max_age):
+            with copy.lock:
+                if copy.is_older_than(max_age):
+                    _renew(copy, fetch, url)
+        return copy.document
+
+    def get_ahead(self, fetch: Callable[[str], Any], url: str) -> None:
+        """Starts on a document that will be wanted soon. A failure is reported then."""
+
+        def quietly() -> None:
+            with suppress(EhrError):
+                self.get(fetch, url)
+
+        if self._copy(fetch, url).is_older_than(FRESH_SECONDS):
+            Thread(target=quietly, daemon=True).start()
+
+    def _copy(self, fetch: Callable[[str], Any], url: str) -> _Copy:
+        return self._copies.setdefault((fetch, url), _Copy())
+
+
+def _renew(copy: _Copy, fetch: Callable[[str], Any], url: str) -> None:
+    if 0 <= time.time() - copy.failed < FAILURE_SECONDS:
+        raise EhrError(copy.failure)
+    try:
+        copy.document = fetch(url)
+    except EhrError as error:
+        copy.failure, copy.failed = str(error), time.time()
+        raise
+    copy.fetched = time.time()

@@ -12,7 +12,8 @@ from joserfc.jwk import Key, import_key
 from feature_catalogue import BedsideError
 from fhir_mapping.discovery import fetch_document
 from fhir_mapping.session import EhrError
-from webapp.smart.published import Published
+from webapp.current import current_published
+from webapp.smart.published import FRESH_SECONDS
 
 ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)]
 # Issuers add header fields of their own.
@@ -32,17 +33,13 @@ def fetch_keys(url: str) -> list[Key]:
     raise EhrError("The server's key set holds no RSA or EC key.")
 
 
-KEYS = Published(fetch_keys)
-
-
 def verified_claims(token: str, jwks_url: str) -> dict[str, Any]:
     """The claims of a JWT signed by a key at `jwks_url`. The caller checks what they say."""
     claims = unverified_claims(token)
     try:
-        if _signed(token, KEYS.get(jwks_url)) or _signed(
-            token, KEYS.get(jwks_url, ROTATION_SECONDS)
-        ):
-            return claims
+        for max_age in (FRESH_SECONDS, ROTATION_SECONDS):
+            if _signed(token, current_published().get(fetch_keys, jwks_url, max_age)):
+                return claims
     except EhrError as error:
         raise SignatureError(f"The issuer's keys could not be fetched. {error}") from error
     raise SignatureError("The token is not signed by one of its issuer's keys.")

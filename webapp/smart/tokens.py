@@ -2,10 +2,10 @@
 
 import time
 from contextlib import AbstractContextManager, suppress
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from authlib.oauth2 import OAuth2Client
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from fhir_mapping.authorization import oauth_client
 from fhir_mapping.discovery import SmartConfiguration
@@ -28,10 +28,14 @@ class TokenAnswer(BaseModel):
     id_token: str | None = Field(default=None, repr=False)
     scope: str | None = None
     patient: str | None = None
-    # Anything but a plain no shows the banner: a second one is safer than none.
-    need_patient_banner: Annotated[bool, BeforeValidator(lambda v: str(v).lower() != "false")] = (
-        True
-    )
+    encounter: str | None = None
+    need_patient_banner: bool = True
+
+    @field_validator("need_patient_banner", mode="before")
+    @classmethod
+    def _unless_plainly_not(cls, said: object) -> bool:
+        """A second banner is safer than none."""
+        return str(said).lower() != "false"
 
 
 class Access(BaseModel, frozen=True):

@@ -1,9 +1,10 @@
-"""The models that a site offers."""
+"""What must be right before the first request. Each refusal names its setting."""
 
 from collections.abc import Mapping
 
 from feature_catalogue import BedsideError
 from modeling.bundle import Bundle, load_bundle
+from webapp.audit.log import open_log
 from webapp.config import SettingError, Site
 
 
@@ -27,3 +28,10 @@ def refuse_synthetic(models: Mapping[str, Bundle]) -> None:
             raise SettingError(
                 f"models: {name} was made from synthetic data, so only `bedside demo` offers it."
             )
+
+
+def require_audit_log(site: Site) -> None:
+    try:
+        open_log(site.audit_path).close()
+    except OSError as error:
+        raise SettingError(f"audit_log: {site.audit_path}: {error.strerror}") from error
