@@ -16,7 +16,7 @@ from fhir_mapping.elements import Json, objects
 from fhir_mapping.mapper import observation_codes
 from fhir_mapping.reading import Reading
 from fhir_mapping.search import Page, query
-from fhir_mapping.session import EhrError
+from fhir_mapping.session import EhrError, unless_refused
 from fhir_mapping.site_mapping import SiteMapping
 from fhir_mapping.snapshot import snapshot
 
@@ -24,9 +24,11 @@ CATEGORIES = {Part.VITALS: "vital-signs", Part.LABS: "laboratory", Part.SOCIAL: 
 # Where coma scales and smoking status are often filed.
 SPARE_CATEGORY = "survey"
 # IIS, which Epic runs on, refuses a query string of over 2,048 characters.
-MAX_CODES_LENGTH = 1_600
+MAX_CODES_LENGTH = 1_750
 
 DAY = timedelta(days=1)
+
+Parameters = Mapping[str, str | list[str]]
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,11 @@ class ObservationSearch:
             "Observation", patient=self.patient_id, category=category or CATEGORIES[self.part]
         )
 
-    def by_codes(self, codes: Collection[str] | None = None, **more: list[str]) -> list[str]:
+    def by_codes(
+        self, codes: Collection[str] | None = None, more: Parameters | None = None
+    ) -> list[str]:
         return [
-            query("Observation", patient=self.patient_id, code=",".join(group), **more)
+            query("Observation", patient=self.patient_id, code=",".join(group), **(more or {}))
             for group in _groups(self.codes if codes is None else codes)
         ]
 
@@ -86,11 +90,8 @@ def read_observations(
 def _read_by_category(reading: Reading, search: ObservationSearch, first: Page) -> None:
     reading.later_pages(search.part, first)
     if search.part is not Part.LABS:
-        try:
+        with unless_refused():
             reading.every_page(search.part, search.by_category(SPARE_CATEGORY))
-        except EhrError as error:
-            if not error.is_refusal:
-                raise
 
 
 def _codes_are_honored(wanted: frozenset[str], sample: Page, pages: list[Page]) -> bool:
@@ -123,19 +124,17 @@ def _read_days_that_matter(
     The day before each is read too, for the oxygen that an SpO2 was measured on.
     """
     days = [reading.start(_read_day, reading, search, start) for start in (at - DAY, at - 2 * DAY)]
+    days.append(reading.start(_read_undated, reading, search))
     wait([encounters])
     arrived = snapshot(reading.chart_so_far(), at).situation.arrived
     if arrived and arrived < at - DAY:
         days += [reading.start(_read_day, reading, search, day) for day in (arrived, arrived - DAY)]
     wait(days)
-    try:
+    settled: set[str] = set()
+    with unless_refused():
         for day in days:
             day.result()
         settled = _settled(reading.chart_so_far(), search.codes_by_feature, at)
-    except EhrError as error:
-        if not error.is_refusal:
-            raise
-        settled = set()
     unsettled = [codes for name, codes in search.codes_by_feature.items() if name not in settled]
     histories = {each for codes in unsettled for each in search.by_codes(codes)}
     reading.side_by_side(reading.every_page, search.part, histories)
@@ -144,7 +143,16 @@ def _read_days_that_matter(
 def _read_day(reading: Reading, search: ObservationSearch, start: datetime) -> None:
     # The server is told whole seconds, so the end is rounded up.
     dates = [f"ge{_instant(start)}", f"le{_instant(start + DAY + timedelta(seconds=1))}"]
-    reading.side_by_side(reading.every_page, search.part, search.by_codes(date=dates))
+    reading.side_by_side(reading.every_page, search.part, search.by_codes(more={"date": dates}))
+
+
+def _read_undated(reading: Reading, search: ObservationSearch) -> None:
+    """A search by date misses a record with only `issued`. HAPI can list those; others need not."""
+    for each in search.by_codes(more={"date:missing": "true"}):
+        with unless_refused():
+            page = reading.first_page(search.part, each)
+            if not any("effectiveDateTime" in resource for resource in page.resources):
+                reading.later_pages(search.part, page)
 
 
 def _settled(chart: Chart, features: Iterable[str], at: datetime) -> set[str]:

@@ -1,7 +1,8 @@
 """A connection to one FHIR server that keeps its token at home and its waits within a deadline."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Lock
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -45,6 +46,16 @@ class EhrError(BedsideError):
 
 class NoAnswerError(EhrError):
     """The connection failed or broke off. The server may or may not have acted."""
+
+
+@contextmanager
+def unless_refused() -> Iterator[None]:
+    """For a request that a server is free not to support. A fault is still raised."""
+    try:
+        yield
+    except EhrError as error:
+        if not error.is_refusal:
+            raise
 
 
 class PooledSession(requests.Session):
@@ -135,8 +146,8 @@ class EhrSession(PooledSession):
                 response._content = self._body(response.raw)
                 response._content_consumed = True  # type: ignore[attr-defined]
         except requests.exceptions.SSLError as error:
-            raise EhrError("The server's TLS certificate could not be verified.") from error
-        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            raise EhrError("No trusted TLS connection to the server could be made.") from error
+        except (OSError, urllib3.exceptions.HTTPError) as error:
             self.time_left()
             raise NoAnswerError("The connection to the server failed.") from error
         return response

@@ -126,8 +126,9 @@ def test_observations_with_no_category_are_found(busy_ehr):
     assert_whole(busy_ehr)
 
 
-def test_observations_with_only_issued_are_found(busy_ehr):
-    for resource in observations(busy_ehr, "8867-4")[1::2] + observations(busy_ehr, "2345-7"):
+@pytest.mark.parametrize("which", [slice(1, None, 2), slice(-1, None)], ids=["many", "the last"])
+def test_observations_with_only_issued_are_found(busy_ehr, which):
+    for resource in observations(busy_ehr, "8867-4")[which] + observations(busy_ehr, "2345-7"):
         resource["issued"] = resource.pop("effectiveDateTime")
     assert_whole(busy_ehr)
 
@@ -138,6 +139,16 @@ def test_a_sites_own_codes_are_searched_for(busy_ehr):
     mapping = SiteMapping(add_codes={"crp": ["urn:oid:1.2.3|CRP"]})
     assert_whole(busy_ehr, mapping)
     assert snapshot(read(busy_ehr, mapping), NOW)["crp"].status is Status.RECORDED
+
+
+def test_hundreds_of_a_sites_codes_still_fit_in_the_addresses(ehr):
+    assert_whole(ehr, SiteMapping(add_codes={"crp": [f"urn:oid:1.2.3|{n}" for n in range(400)]}))
+    assert max(len(request.target) for request in ehr.requests) < 2048
+
+
+def test_a_value_with_a_comparator_is_taken_at_its_limit(ehr):
+    observations(ehr, "3094-0")[0]["valueQuantity"].update(value=2, comparator="<")
+    assert snapshot(read(ehr), NOW)["bun"].value == 2
 
 
 def test_loinc_under_its_oid_is_found(busy_ehr):
@@ -162,7 +173,7 @@ def test_a_search_that_us_core_does_not_guarantee_may_be_refused(fhir_server, re
     assert_whole(ehr)
 
 
-@pytest.mark.parametrize("ignored", ["code", "date", "category"])
+@pytest.mark.parametrize("ignored", ["code", "date", "date:missing", "category"])
 def test_a_parameter_may_be_ignored(fhir_server, ignored):
     ehr = fhir_server(long_stay("p", 200, 12, NOW))
 
