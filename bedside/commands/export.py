@@ -1,0 +1,107 @@
+"""`bedside export`: a group's records, by FHIR Bulk Data."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from feature_catalogue import BedsideError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from webapp.config import Ehr, Site
+
+REASONS_SHOWN = 5
+
+
+@click.command()
+@click.option("--config", required=True, type=click.Path(path_type=Path), help="The site.toml.")
+@click.option("--group", required=True, metavar="ID", help="The id of the FHIR Group to export.")
+@click.option("--ehr", "issuer", metavar="ISSUER", help="Which EHR, if site.toml lists several.")
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path), help="A new folder."
+)
+def command(config: Path, group: str, issuer: str | None, output: Path) -> None:
+    """Fetch a group's records by FHIR Bulk Data, for `bedside cohort`.
+
+    After an interruption, the same command goes on from where it stopped.
+
+    \b
+    Example:
+      bedside export --config site.toml --group covid-positive -o export
+    """
+    from rich import progress
+    from rich.console import Console
+
+    from fhir_mapping.bulk import BulkClient
+    from fhir_mapping.export_folder import export_group
+    from webapp.config import load_site
+
+    ehr = _chosen(load_site(config), issuer)
+    columns = (
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.FileSizeColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True)) as bar:
+        manifest = export_group(BulkClient(ehr.issuer, _sign_in(ehr)), group, output, _Watcher(bar))
+    click.echo(
+        f"Wrote {len(manifest.output)} files to {output}, as of {manifest.transaction_time}."
+    )
+    if manifest.error:
+        _report_errors(output)
+
+
+class _Watcher:
+    def __init__(self, bar: "Progress") -> None:
+        self._bar = bar
+        self._task = bar.add_task("Waiting for the server", total=None)
+
+    def waiting(self, progress: str) -> None:
+        self._bar.update(self._task, description=f"Waiting for the server  {progress[:100]}")
+
+    def fetching(self, number: int, total: int) -> None:
+        self._bar.update(self._task, description=f"Fetching file {number} of {total}")
+
+    def received(self, size: int) -> None:
+        self._bar.advance(self._task, size)
+
+
+def _chosen(site: "Site", issuer: str | None) -> "Ehr":
+    if issuer is None:
+        candidates = [ehr for ehr in site.ehr if ehr.export] or site.ehr
+    else:
+        candidates = [ehr for ehr in [site.find_ehr(issuer)] if ehr]
+    if len(candidates) != 1:
+        listed = ", ".join(ehr.issuer for ehr in site.ehr) or "none"
+        raise BedsideError(f"Name one [[ehr]] of site.toml with --ehr. It lists: {listed}.")
+    return candidates[0]
+
+
+def _sign_in(ehr: "Ehr") -> Callable[[], str] | None:
+    """With no [ehr.export], the server is taken to be open."""
+    from fhir_mapping.authorization import backend_token
+    from fhir_mapping.server import RESOURCE_TYPES
+
+    if ehr.export is None:
+        return None
+    action = "rs" if ehr.scope_version == 2 else "read"
+    scope = " ".join(f"system/{resource_type}.{action}" for resource_type in RESOURCE_TYPES)
+    return partial(backend_token, ehr.issuer, ehr.export.client_id, ehr.export.private_key, scope)
+
+
+def _report_errors(folder: Path) -> None:
+    from fhir_mapping.export_folder import ERRORS, reported_errors
+
+    reasons = reported_errors(folder)
+    click.echo(
+        f"The server reported {reasons.total():,} problems, so records may be missing. "
+        f"They are in {folder / ERRORS}.",
+        err=True,
+    )
+    for reason, count in reasons.most_common(REASONS_SHOWN):
+        click.echo(f"  {count:,} × {reason}", err=True)
