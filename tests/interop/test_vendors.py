@@ -1,0 +1,233 @@
+"""Recorded answers of the Epic and Oracle Health sandboxes, replayed on loopback.
+
+Each expected value was read from the recorded resources, not from the mapper's output.
+"""
+
+import gzip
+import json
+from datetime import datetime
+
+import pytest
+
+from fhir_mapping.server import read_server
+from fhir_mapping.session import EhrError, connect
+from fhir_mapping.site_mapping import STANDARD, SiteMapping
+from fhir_mapping.snapshot import snapshot
+from tests.fixtures.fhir_server import Answer, assert_same_as_files, outcome
+
+CHEST_PAIN = "erXuFYUfucBZaryVksYEcMg3"
+MANY_VITALS = "eq081-VQEgP8drUUqCWzHfw3"
+ASTHMA = "eD.LxhDyX35TntF77l7etUA3"
+WRONG_UNITS = "12724066"
+MANY_CONDITIONS = "12742399"
+
+
+class Recordings:
+    def __init__(self, folder):
+        self.bodies = {
+            path.name.removesuffix(".json.gz"): json.loads(gzip.decompress(path.read_bytes())).get(
+                "body"
+            )
+            for path in sorted(folder.glob("*.json.gz"))
+        }
+        found = [
+            entry["resource"]
+            for body in filter(None, self.bodies.values())
+            for entry in body.get("entry", [{"resource": body}])
+        ]
+        self.resources = list({each["id"]: each for each in found if "id" in each}.values())
+
+    def outcome(self, name):
+        return self.bodies[name]["entry"][-1]
+
+
+@pytest.fixture(scope="module")
+def recorded(data):
+    return {name: Recordings(data / "vendor-sandboxes" / name) for name in ("epic", "cerner")}
+
+
+@pytest.fixture
+def epic(fhir_server, recorded):
+    """With `withholds` off, it is an Epic that has also granted the Outside Record APIs."""
+    recordings = recorded["epic"]
+    server = fhir_server(recordings.resources, page_size=1000)
+    server.withholds = True
+    sessions = []
+    suppressed = {
+        "Condition": recordings.outcome("condition-problems"),
+        "Encounter": recordings.outcome("encounter"),
+        "Observation": recordings.outcome(f"observation-lab-{CHEST_PAIN}"),
+    }
+    nothing = {"resource": recordings.outcome("observation-lab")["resource"].copy()}
+    nothing["resource"]["issue"] = nothing["resource"]["issue"][1:]
+    caution = {"resource": outcome("processing", "4119: may not be the whole record", "warning")}
+
+    @server.rule
+    def as_epic(request):
+        kind, query = request.path, request.query
+        if len(request.target.partition("?")[2]) > 2048:
+            page = recordings.bodies["error-request-unsupported-resource-type"]["_non_json_body"]
+            return Answer(page.encode(), 404, {"Content-Type": "text/html"})
+        if kind.startswith("Patient/"):
+            unknown = Answer(recordings.bodies["error-404-on-nonexistent-patient-id"], 404)
+            return server.usual(request).status == 404 and unknown
+        if kind == "Procedure" and server.withholds:
+            return Answer(status=403)
+        if "sessionID" in query:
+            query = sessions[int(query["sessionID"][0])]
+        if kind == "Observation" and not {"category", "code"} & set(query):
+            return Answer(recordings.bodies["error-search-with-unsupported-param"], 400)
+        page = server.searchset(kind, query)
+        page["total"] = len(page["entry"])
+        if page["link"]:
+            later = {**query, "page": [int(query.get("page", [0])[0]) + 1]}
+            sessions.append(later)
+            page["link"][0]["url"] = f"{server.url}/{kind}?sessionID={sessions.index(later)}"
+        else:
+            page["entry"].append(caution if page["entry"] else nothing)
+            page["entry"] += [suppressed[kind]] * server.withholds if kind in suppressed else []
+        return Answer(page)
+
+    return server
+
+
+@pytest.fixture
+def oracle(fhir_server, recorded):
+    recordings = recorded["cerner"]
+    server = fhir_server(recordings.resources, page_size=200)
+    parameters = {
+        "Condition": {"patient", "category", "clinical-status"},
+        "Encounter": {"patient", "date", "status", "_count", "page"},
+        "Observation": {"patient", "category", "code", "date", "_count", "page"},
+        "Procedure": {"patient", "date"},
+    }
+
+    @server.rule
+    def as_oracle_health(request):
+        kind, query = request.path, request.query
+        if kind not in parameters:
+            unknown = Answer(recordings.bodies["error-404-on-nonexistent-patient-id"], 404)
+            return server.usual(request).status == 404 and unknown
+        if not set(query) <= parameters[kind] or int(query.get("_count", [0])[0]) > 200:
+            return Answer(recordings.bodies["error-search-with-unsupported-param"], 400)
+        if kind == "Condition":
+            return Answer(
+                recordings.bodies.get(f"condition-problems-{query['patient'][0]}") or EMPTY
+            )
+        return None
+
+    return server
+
+
+EMPTY = {"resourceType": "Bundle", "type": "searchset"}
+
+
+def read(server, patient, time, mapping=STANDARD):
+    at = datetime.fromisoformat(time)
+    return snapshot(read_server(connect(server.url, "token"), patient, at, mapping), at)
+
+
+def assert_features(found, **expected):
+    """A status where there is no value, and otherwise the value."""
+    shown = {name: found[name] for name in expected}
+    assert {
+        name: each.status if each.value is None else each.value for name, each in shown.items()
+    } == expected
+
+
+def test_epic_withholds_outside_records_so_nothing_is_called_absent(epic):
+    found = read(epic, ASTHMA, "2026-05-01T00:00Z")
+    assert_features(found, age=40, sex="male", asthma=True, diabetes="unreadable")
+    assert_features(found, prior_admissions="unreadable", ventilated="unreadable")
+    problems = " ".join(found.situation.problems)
+    assert "Condition - Outside Record Problems" in problems
+    assert "Procedures could not be read in full. The server refused access (HTTP 403)." in problems
+
+
+def test_epics_routine_warnings_are_not_failures(epic):
+    epic.withholds = False
+    found = read(epic, ASTHMA, "2026-05-01T00:00Z")
+    # A raised A1c is not diabetes, and a chronic cough of 2019 is not a current symptom.
+    assert_features(
+        found, asthma=True, copd=False, diabetes=False, cough=False, spo2="not_recorded"
+    )
+    assert found.situation.problems == ()
+
+
+def test_epic_vitals_whose_loinc_is_not_the_first_coding(epic):
+    found = read(epic, CHEST_PAIN, "2026-04-25T20:00Z")
+    assert_features(found, age=38, sex="female", heart_rate=72, systolic_bp=118, diastolic_bp=76)
+    assert_features(found, cardiovascular_disease=True)
+
+
+def test_epic_stale_values_and_a_unit_that_is_a_thousand_times_out(epic):
+    epic.withholds = False
+    assert_features(read(epic, CHEST_PAIN, "2019-05-29T00:00Z"), platelets=322, wbc="unreadable")
+    found = read(epic, CHEST_PAIN, "2026-04-25T20:00Z")
+    assert (found["temperature"].stale_value, found["platelets"].stale_value) == (37, 322)
+
+
+def test_epics_own_encounter_classes_give_no_count_until_a_site_maps_them(epic):
+    epic.withholds = False
+    time = "2023-07-01T00:00Z"
+    assert_features(read(epic, CHEST_PAIN, time), prior_admissions="unreadable")
+    mapping = SiteMapping(encounter_classes=dict.fromkeys(["2", "4", "10", "13"], "other"))
+    assert_features(read(epic, CHEST_PAIN, time, mapping), prior_admissions=0)
+
+
+def test_epic_pages_whose_total_is_their_size(epic):
+    epic.withholds, epic.page_size = False, 300
+    found = read(epic, MANY_VITALS, "2026-04-24T18:00Z")
+    # A risk of coronary disease is not the disease.
+    assert_features(found, age=52, systolic_bp=120, diastolic_bp=80, cardiovascular_disease=False)
+    assert found["heart_rate"].stale_value == 66
+    assert any("sessionID" in request.query for request in epic.requests)
+
+
+def test_oracle_health_vitals_with_a_future_date_and_odd_units(oracle):
+    found = read(oracle, WRONG_UNITS, "2026-03-20T15:00Z")
+    # The temperature of 28 °C is dated 2099, and the respiratory rate is in "minutes".
+    assert_features(found, age=35, spo2=99, temperature=37, systolic_bp=111, diastolic_bp=77)
+    assert_features(found, heart_rate="stale", respiratory_rate="unreadable")
+    assert found.situation.problems == ()
+
+
+def test_a_site_can_map_oracle_healths_units(oracle):
+    mapping = SiteMapping(units={"respiratory_rate": {"minutes": "/min"}})
+    assert_features(read(oracle, WRONG_UNITS, "2026-03-20T15:00Z", mapping), respiratory_rate=15)
+
+
+def test_oracle_health_hemoglobin_in_micromoles_is_refused(oracle):
+    found = read(oracle, WRONG_UNITS, "2024-11-16T00:00Z")
+    assert_features(found, hemoglobin="unreadable", creatinine=pytest.approx(32 / 88.4, rel=1e-3))
+
+
+def test_oracle_healths_831_conditions(oracle):
+    found = read(oracle, MANY_CONDITIONS, "2026-03-24T00:00Z")
+    assert_features(found, age=5, diabetes=True, hypertension=True, cancer=True, obesity=True)
+    # The infarction is resolved, and still history. The heart failure is only resolved.
+    assert_features(found, stroke=True, myocardial_infarction=True, heart_failure=False)
+    assert_features(found, dementia=False, pregnancy=False)
+    assert found["glucose"].stale_value == 160
+    records = {f"Condition/{each['id']}": each for each in oracle.resources}
+    evidence = [records.get(each.source, {}) for each in found.values.values()]
+    assert not any("entered-in-error" in str(each.get("verificationStatus")) for each in evidence)
+
+
+def test_oracle_health_is_asked_for_a_count_it_refuses_only_once(oracle):
+    read(oracle, WRONG_UNITS, "2026-03-20T15:00Z")
+    oracle.requests.clear()
+    read(oracle, MANY_CONDITIONS, "2026-03-20T15:00Z")
+    assert [set(request.query) for request in oracle.asked("Condition")] == [{"patient"}]
+
+
+@pytest.mark.parametrize("vendor", ["epic", "oracle"])
+def test_every_recorded_patient_equals_the_files(request, vendor):
+    server = request.getfixturevalue(vendor)
+    server.withholds, at = False, datetime.fromisoformat("2026-03-20T15:00Z")
+    patients = [each["id"] for each in server.resources if each["resourceType"] == "Patient"]
+    assert len(patients) == 3
+    for patient in patients:
+        assert_same_as_files(read_server(connect(server.url), patient, at), server.resources, at)
+    with pytest.raises(EhrError, match="no patient with this id"):
+        read_server(connect(server.url), "nobody", at)
