@@ -1,0 +1,25 @@
+"""`bedside probe`: whether Bedside can read an open FHIR server."""
+
+import click
+
+
+@click.command()
+@click.argument("url")
+@click.option("--patient", metavar="ID", help="Whose chart to read. By default, the first listed.")
+def command(url: str, patient: str | None) -> None:
+    """Check that Bedside can find and read a chart on the open FHIR R4 server at URL.
+
+    It writes nothing, and exits with 1 if a check fails.
+
+    \b
+    Example:
+      bedside probe http://localhost:8080/fhir
+    """
+    from fhir_mapping.probing import probe
+
+    failed = False
+    for finding in probe(url, patient):
+        click.echo(f"{'ok' if finding.ok else 'FAILED':<8}{finding.subject:<12}{finding.detail}")
+        failed |= not finding.ok
+    if failed:
+        raise click.ClickException("Bedside cannot read all that it needs from this server.")

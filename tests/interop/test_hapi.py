@@ -1,0 +1,183 @@
+"""Against a real HAPI FHIR server: reading, loading, open mode, export and writing back."""
+
+import base64
+import gzip
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import requests
+
+from bedside.demo_ehr.patients import PATIENTS, demo_resources
+from benchmarks.long_stay import long_stay
+from fhir_mapping.note_resources import document_reference, risk_assessment
+from fhir_mapping.server import RESOURCE_TYPES, read_server
+from fhir_mapping.session import connect
+from fhir_mapping.snapshot import snapshot
+from fhir_mapping.upload import put_resources
+from fhir_mapping.writeback import earlier_notes, save_note
+from tests.fhir_mapping.test_writeback import NOTE
+from tests.fixtures.fhir_server import assert_same_as_files
+
+NOW = datetime(2024, 3, 1, 12, tzinfo=UTC)
+JSON = {"Accept": "application/json"}
+FRESH = {"Cache-Control": "no-cache"}
+COVID = b'"840539006"'
+
+
+@pytest.fixture(scope="module")
+def loaded(hapi, bedside):
+    """The server's address, once it holds the demo patients."""
+    assert bedside("load", hapi).exit_code == 0
+    return hapi
+
+
+@pytest.fixture(scope="module")
+def synthea(hapi, data):
+    """Three Synthea patients with COVID-19, on the server, each with the time of diagnosis."""
+
+    def lines(kind):
+        with gzip.open(data / "synthea-export" / f"{kind}.ndjson.gz") as file:
+            yield from file
+
+    cases = [json.loads(line) for line in lines("Condition") if COVID in line][:3]
+    onsets = {each["subject"]["reference"].split("/")[1]: each["onsetDateTime"] for each in cases}
+    one, two, three = (patient.encode() for patient in onsets)
+    resources = [
+        json.loads(line)
+        for kind in ["Patient", "Encounter", "Condition", "Procedure", "Observation"]
+        for line in lines(kind)
+        if one in line or two in line or three in line
+    ]
+    put_resources(hapi, resources)
+    return resources, {patient: datetime.fromisoformat(time) for patient, time in onsets.items()}
+
+
+def count(hapi, search):
+    return requests.get(f"{hapi}/{search}&_summary=count", headers=FRESH).json()["total"]
+
+
+def test_loading_twice_makes_no_doubles(loaded, bedside):
+    assert bedside("load", loaded).exit_code == 0
+    patients = ",".join(PATIENTS)
+    expected = [each for each in demo_resources() if each["resourceType"] == "Observation"]
+    assert count(loaded, f"Observation?patient={patients}") == len(expected)
+    assert count(loaded, "Patient?identifier=DEMO-001") == 1
+
+
+def test_synthea_patients_equal_the_files(hapi, synthea):
+    resources, onsets = synthea
+    for patient, onset in onsets.items():
+        for at in onset + timedelta(hours=6), onset + timedelta(days=400):
+            chart = read_server(connect(hapi), patient, at)
+            assert_same_as_files(chart, resources, at)
+            assert snapshot(chart, at)["covid19"].value is (at < onset + timedelta(days=1))
+
+
+def test_a_long_stay_over_many_pages_equals_the_files(hapi):
+    resources = long_stay("long-stay", 400, 120, NOW, days=8)
+    resources[-1]["issued"] = resources[-1].pop("effectiveDateTime")
+    put_resources(hapi, resources)
+    capped = requests.get(f"{hapi}/Condition?patient=long-stay&_count=1000").json()
+    assert len(capped["entry"]) == 50
+    chart = read_server(connect(hapi), "long-stay", NOW)
+    assert_same_as_files(chart, resources, NOW)
+    assert len(chart.series["heart_rate"]) < 40
+
+
+def test_a_value_charted_a_second_ago_is_seen(hapi):
+    resources = long_stay("just-now", 12, 1, NOW, days=1)
+    put_resources(hapi, resources)
+    spo2 = next(each for each in resources if "59408-5" in str(each))
+    cached = f"{hapi}/Observation?patient=just-now"
+    before = len(requests.get(cached).json()["entry"])
+    read_server(connect(hapi), "just-now", NOW)
+    low = {**spo2["valueQuantity"], "value": 85}
+    put_resources(
+        hapi, [{**spo2, "id": "low", "valueQuantity": low, "effectiveDateTime": NOW.isoformat()}]
+    )
+    assert len(requests.get(cached).json()["entry"]) == before
+    assert snapshot(read_server(connect(hapi), "just-now", NOW), NOW)["spo2"].value == 85
+
+
+def test_an_unknown_patient_is_one_clear_line(hapi, bedside):
+    result = bedside("features", hapi, "--patient", "nobody")
+    assert (result.exit_code, result.stderr) == (
+        1,
+        "Error: The server has no patient with this id.\n",
+    )
+
+
+def test_probe(loaded, bedside):
+    result = bedside("probe", loaded)
+    assert result.exit_code == 0, result.output
+    assert "FHIR 4.0.1" in result.stdout
+
+
+def test_the_journey_in_open_mode(loaded, bedside):
+    from bedside.demo_ehr.running import running_demo
+
+    patient, story = next(iter(PATIENTS.items()))
+    with running_demo(0, loaded) as (url, _), requests.Session() as browser:
+        assert f'value="{patient}"' in browser.post(url, data={"text": story["name"]}).text
+        review = browser.post(f"{url}/open", data={"patient": patient})
+        assert story["name"] in review.text
+        shown = browser.get(review.url, headers=JSON).json()
+    options = ["--patient", patient, "--model", shown["model"], "--at", shown["at"], "--json"]
+    assessed = json.loads(bedside("assess", loaded, *options).stdout)
+    assert 0 < shown["risk"] == assessed["risk"]
+    assert shown["features"] == assessed["features"]
+
+
+def test_a_groups_export_holds_its_records(loaded, bedside, tmp_path):
+    patients = list(PATIENTS)[:2]
+    members = [{"entity": {"reference": f"Patient/{patient}"}} for patient in patients]
+    group = {"resourceType": "Group", "id": "two", "type": "person", "actual": True}
+    put_resources(loaded, [{**group, "member": members}])
+    config, out = tmp_path / "site.toml", tmp_path / "export"
+    config.write_text(
+        f'base_url = "http://localhost"\n[[ehr]]\nissuer = "{loaded}"\nclient_id = "bedside"\n'
+    )
+    result = bedside("export", "--config", config, "--group", "two", "-o", out)
+    assert result.exit_code == 0, result.output
+    lines = [line for path in out.glob("*.ndjson") for line in path.read_text().splitlines()]
+    assert {json.loads(line)["id"] for line in lines} == {
+        each["id"]
+        for each in demo_resources()
+        if each["resourceType"] in RESOURCE_TYPES and each["id"].startswith(tuple(patients))
+    }
+    options = ["--patient", patients[0], "--at", datetime.now(UTC).isoformat(), "--json"]
+    assert bedside("features", out, *options).stdout == bedside("features", loaded, *options).stdout
+
+
+def validation_errors(hapi, resource):
+    answer = requests.post(f"{hapi}/{resource['resourceType']}/$validate", json=resource).json()
+    return [
+        each["diagnostics"] for each in answer["issue"] if each["severity"] in ("error", "fatal")
+    ]
+
+
+def test_what_is_written_passes_the_validator(hapi):
+    assessment = risk_assessment(NOTE, 0.12).as_json()
+    assert validation_errors(hapi, document_reference(NOTE).as_json()) == []
+    assert validation_errors(hapi, assessment) == []
+    assert validation_errors(hapi, {**assessment, "prediction": [{"probabilityDecimal": 120}]})
+
+
+def test_simultaneous_saves_make_one_note_that_reads_back(loaded):
+    patient = next(iter(PATIENTS))
+    basis = [f"Patient/{patient}", f"Condition/{patient}-condition-1"]
+    note = replace(NOTE, patient_id=patient, basis=basis, author=None, encounter=None)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: save_note(connect(loaded), note), range(4)))
+    saved = save_note(connect(loaded), note)
+    assert count(loaded, f"DocumentReference?patient={patient}") == 1
+    assert count(loaded, f"RiskAssessment?patient={patient}") == 1
+    document = requests.get(f"{loaded}/{saved.note.reference}").json()
+    assessment = requests.get(f"{loaded}/{saved.risk_assessment.reference}").json()
+    assert base64.b64decode(document["content"][0]["attachment"]["data"]).decode() == note.text
+    assert assessment["prediction"][0]["probabilityDecimal"] == 12
+    assert [source["reference"] for source in assessment["basis"]] == basis
+    assert [each.description for each in earlier_notes(connect(loaded), patient)] == [note.title]
