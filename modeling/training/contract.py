@@ -6,7 +6,8 @@ from itertools import product
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
-import pandas as pd
+
+from modeling.risks import distinct_rows
 
 SMALLEST_LEAF = 11  # patients: a smaller leaf in a saved tree could describe one of them
 
@@ -29,19 +30,19 @@ class Rows:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, x=self.x[rows], y=self.y[rows], weights=self.weights[rows])
 
+    def standing_for_all(self, rows: np.ndarray) -> Self:
+        """Some of the rows, reweighted so that each outcome keeps its total."""
+        some = self.take(rows)
+        gain = np.bincount(self.y, self.weights) / np.bincount(some.y, some.weights)
+        return replace(some, weights=some.weights * gain[some.y])
+
     def columns(self, kept: Sequence[int]) -> Self:
         return replace(self, x=self.x[:, list(kept)])
 
     def collapsed(self) -> Self:
         """Each distinct row once, with the weight of all its copies."""
-        first, copy_of = distinct(np.column_stack([self.x, self.y]))
+        first, copy_of = distinct_rows(np.column_stack([self.x, self.y]))
         return replace(self.take(first), weights=np.bincount(copy_of, self.weights))
-
-
-def distinct(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each distinct row first occurs, and which of those each row is. Blanks are alike."""
-    copy_of, _ = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(x), index=False))
-    return np.unique(copy_of, return_index=True)[1], copy_of
 
 
 class Exported(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from modeling.training.balancing import Resampler, class_weights
 from modeling.training.contract import Rows
 
 EPOCH_ROWS = 8192  # on a larger table, each epoch is a new sample of this size
@@ -24,6 +25,8 @@ class Schedule:
     rate: float = 0.005
     decay: float = 1e-4
     balanced: bool = False  # each epoch has as many events as non-events
+    # Applied once the watched rows are held out, or they would have copies among the others.
+    resample: Resampler | None = None
 
 
 @contextmanager
@@ -51,8 +54,11 @@ def descend(
     stopping = None
     if schedule.patience is not None:
         rows, held = _hold_out(rows, random)
-        held = _evenly_weighted(held) if schedule.balanced else held
+        if schedule.balanced or schedule.resample:
+            held = class_weights(held, seed)
         stopping = _EarlyStopping(module, loss, held, schedule.patience)
+    if schedule.resample:
+        rows = schedule.resample(rows, seed)
     for _ in range(schedule.epochs):
         module.train()
         epoch = _balanced_epoch(rows, random) if schedule.balanced else _epoch(rows, random)
@@ -93,10 +99,6 @@ def _hold_out(rows: Rows, random: np.random.Generator) -> tuple[Rows, Rows]:
         share[rows.y == outcome] = random.multivariate_hypergeometric(counts, wanted) / counts
     kept, held = (replace(rows, weights=rows.weights * part) for part in (1 - share, share))
     return kept.take(share < 1), held.take(share > 0)
-
-
-def _evenly_weighted(rows: Rows) -> Rows:
-    return replace(rows, weights=rows.weights / np.bincount(rows.y, rows.weights)[rows.y])
 
 
 def _epoch(rows: Rows, random: np.random.Generator) -> Rows:

@@ -19,12 +19,24 @@ from modeling.training.networks import fit_network
 from modeling.training.trees import boost, grow_forest
 
 _STUMP = DecisionTreeClassifier(max_depth=1, min_samples_leaf=SMALLEST_LEAF)
+PENULTIMATE_UNITS = (2, 3, 4, 5, 8, 10, 15, 20, 30, 50, 100)
+
+
+def _variant(label: str, activation: str) -> Learner:
+    """One of the main paper's four networks, which differ in their penultimate layer."""
+    settings = {"activation": activation, "core": (48,), "dropout": 0.3, "balanced": True}
+    return Learner(label, fit_network, settings, grid={"penultimate": PENULTIMATE_UNITS})
+
 
 LEARNERS = {
     "logistic": Learner(
         "Logistic regression",
         partial(fit_estimator, LogisticRegression(max_iter=300)),
         grid={"C": (0.01, 0.1, 1, 10)},
+    ),
+    "elastic_net": Learner(
+        "Elastic net",
+        partial(fit_estimator, LogisticRegression(solver="saga", l1_ratio=0.5, tol=1e-3)),
     ),
     "knn": Learner(
         "K nearest neighbors",
@@ -70,4 +82,8 @@ LEARNERS = {
         partial(fit_estimator, HistGradientBoostingClassifier(max_depth=3, early_stopping=False)),
     ),
     "network": Learner("Network", fit_network),
+    "relu": _variant("ReLU network", "relu"),
+    "sigmoid": _variant("Sigmoid network", "sigmoid"),
+    "softmax": _variant("Softmax network", "softmax"),
+    "gumbel_softmax": _variant("Gumbel-Softmax network", "gumbel_softmax"),
 }

@@ -50,11 +50,11 @@ class Network:
     inputs: int
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return _apply(self._whole(), x).astype(float)
+        return apply_module(self._whole(), x).astype(float)
 
     def embed(self, x: np.ndarray) -> np.ndarray:
         """What the penultimate layer holds: the deep features."""
-        return _apply(self.body, x)
+        return apply_module(self.body, x)
 
     def export(self) -> Exported:
         from modeling.training.export import module_as_onnx
@@ -66,7 +66,7 @@ class Network:
 
 
 @torch.no_grad()
-def _apply(module: nn.Module, x: np.ndarray) -> np.ndarray:
+def apply_module(module: nn.Module, x: np.ndarray) -> np.ndarray:
     parts = torch.tensor(x, dtype=torch.float32).split(8192)
     return torch.cat([module(part) for part in parts]).numpy()
 
@@ -94,7 +94,7 @@ def fit_network(
                 body.append(nn.Dropout(dropout))
         head = nn.Linear(penultimate, 1)
         plan = Schedule(**schedule)
-        if not plan.balanced:
+        if not (plan.balanced or plan.resample):
             rate = np.average(rows.y, weights=rows.weights)
             nn.init.constant_(head.bias, np.log(rate / (1 - rate)))
         if activation.endswith("softmax"):

@@ -1,0 +1,113 @@
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bedside.table_options import table_argument
+from bedside.training_runs import RECIPES, running, study_options
+
+if TYPE_CHECKING:
+    from modeling.card import About
+    from modeling.tables import Table
+
+
+@click.command()
+@table_argument
+@study_options
+@click.option("--recipe", type=click.Choice(RECIPES), default=RECIPES[0], show_default=True)
+@click.option(
+    "--split",
+    type=click.Choice(["patient", "date"]),
+    default="patient",
+    show_default=True,
+    help="Test on a random fifth of the patients, or on the latest fifth by the column 'at'.",
+)
+@click.option("--by", multiple=True, metavar="COLUMN", help="Report equity by this column too.")
+@click.option(
+    "--learner",
+    "learners",
+    multiple=True,
+    metavar="NAME",
+    help="Save this learner, or the mean of several, in place of the recipe's own model.",
+)
+@click.option(
+    "--timing",
+    type=click.Choice(["now", "admission"]),
+    default="now",
+    show_default=True,
+    help="Whether the app gives the model the latest values, or the first of a hospital stay.",
+)
+@click.option("--event", metavar="TEXT", help="The outcome in words: 'death in hospital'.")
+@click.option("--population", metavar="TEXT", default="patients", help="Whom the table holds.")
+@click.option("--period", metavar="TEXT", default="", help="Its years, if it has no column 'at'.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="BUNDLE",
+    help="The bundle's folder, which names the model. The report is BUNDLE-report.html.",
+)
+def command(
+    table: "Table",
+    outcome: str,
+    inputs: tuple[str, ...],
+    ignore: tuple[str, ...],
+    trust: tuple[str, ...],
+    by: tuple[str, ...],
+    seed: int,
+    scheduler: str | None,
+    recipe: str,
+    split: Any,
+    learners: tuple[str, ...],
+    output: Path,
+    **wording: Any,
+) -> None:
+    """Train a calibrated model on a table, and write a report on it.
+
+    If the run is interrupted, the same command goes on from where it stopped.
+
+    \b
+    Example:
+      bedside train cohort.csv --outcome outcome -o our-model \\
+        --event "death or invasive ventilation within 90 days"
+    """
+    from modeling.atomic import check_file, check_folder
+    from modeling.bundle import CARD, save_bundle
+    from modeling.reports.kit import write_report
+    from modeling.training.columns import Roles, read_cohort
+
+    report = output.resolve().with_name(f"{output.resolve().name}-report.html")
+    check_folder(output, CARD)
+    check_file(report)
+    if split == "date":
+        table.refuse("at", table.times("at").isna(), "a split by date needs a date in every row.")
+    cohort = read_cohort(table, Roles(outcome, inputs, ignore, trust, by))
+    about = _about(table, outcome, output.resolve().name, **wording)
+
+    from modeling.training.job import Job, run_job  # torch takes seconds, so bad input comes first
+
+    job = Job(cohort, recipe, split, seed, bool(inputs), learners)
+    with running(job, len(cohort), output, scheduler) as runner:
+        trained = run_job(job, about, runner)
+        write_report(trained.report, report)
+        save_bundle(trained.bundle, output)
+    for line in (*trained.report.warnings, trained.report.summary, *trained.report.findings):
+        click.echo(line)
+    click.echo(f"Wrote the bundle {output} and the report {report}.")
+
+
+def _about(table: "Table", outcome: str, title: str, event: str | None, **wording: Any) -> "About":
+    from modeling.card import About
+
+    column = table.header(outcome).written.strip()
+    return About(
+        name=re.sub(r"[^A-Za-z0-9._]+", "-", title).strip("-._")[:100] or "model",
+        title=title,
+        outcome=event
+        or ("the outcome" if column.lower() == "outcome" else f"the outcome “{column}”"),
+        synthetic=table.synthetic,
+        provenance={"Table": Path(table.source).name},
+        **wording,
+    )

@@ -1,0 +1,124 @@
+"""The report of `bedside train`: the saved model first, then the recipe's evidence."""
+
+from modeling.card import FEWEST_EVENTS_TO_PROVE, Card
+from modeling.evaluation.performance import Performance
+from modeling.reports.groups import WELL_CALIBRATED, miscalibrated
+from modeling.reports.kit import Block, Grid, Report, Section
+from modeling.reports.sections import performance_sections, performance_tiles
+from modeling.reports.wording import percent
+from modeling.training.cohort import SplitBy
+from modeling.training.study import Proposal, Study
+from modeling.wording import in_sentence, listed, outcome
+
+
+def training_report(study: Study, proposal: Proposal, card: Card) -> Report:
+    performance = card.performance
+    return Report(
+        f"Training report: {card.title}",
+        f"On {performance.n:,} patients whom it had not seen, the model ranked the risk of "
+        f"{outcome(card)} with an AUROC of {performance.auroc:.3f}. {_against_age(performance)}",
+        [_inputs(proposal), _calibration(performance), *_equity(performance), *proposal.findings],
+        [*performance_sections(performance), *proposal.sections, _data_section(study, card)],
+        _warnings(card),
+        tiles=performance_tiles(performance),
+        subtitle=" · ".join(filter(None, [*map(": ".join, card.provenance.items()), card.period])),
+    )
+
+
+def data_sentence(study: Study, split_by: SplitBy) -> str:
+    held = (
+        "a random fifth of the patients"
+        if split_by == "patient"
+        else "the latest fifth of the rows"
+    )
+    return (
+        f"Trained on {len(study.train):,} rows with {study.train.events:,} events. Tested on {held}: "
+        f"{len(study.test):,} rows with {study.test.events:,} events. No patient is in both."
+    )
+
+
+def method_sentence(recipe: str, proposal: Proposal) -> str:
+    labels = [learner.label for learner in proposal.learners]
+    model = f"the mean of {listed(labels)}" if len(labels) > 1 else labels[0]
+    return (
+        f"The {recipe} recipe. The saved model is {in_sentence(model)}, calibrated by five-fold "
+        "cross-validation at the true event rate. No test row took part in any fit or choice."
+    )
+
+
+def _against_age(performance: Performance) -> str:
+    if performance.auroc.low <= 0.5:
+        return "That is no clear improvement on chance."
+    if not (alone := performance.age_alone):
+        return "The table has no ages to compare it with."
+    verdict = "clearly better than" if alone.gain.low > 0 else "not clearly better than"
+    return f"That is {verdict} age alone, at {alone.auroc.value:.3f}."
+
+
+def _inputs(proposal: Proposal) -> str:
+    labels = [in_sentence(feature.label) for feature in proposal.design.features]
+    if len(labels) > 12:
+        return (
+            f"The saved model takes {len(labels)} inputs, which are listed under Data and method."
+        )
+    return f"The saved model takes {listed(labels)}."
+
+
+def _calibration(performance: Performance) -> str:
+    ratio, (low, high) = performance.observed_expected, WELL_CALIBRATED
+    verdict = "Its risks were about the right size"
+    if ratio.low > high or ratio.high < low:
+        verdict = f"Its risks were too {'low' if ratio.value > 1 else 'high'}"
+    elif not low <= ratio.value <= high or ratio.high > 2 * ratio.low:
+        verdict = "It is uncertain whether its risks are the right size"
+    return (
+        f"{verdict}: it predicted {percent(performance.predicted)} on average, and "
+        f"{percent(performance.rate)} had the outcome."
+    )
+
+
+def _equity(performance: Performance) -> list[str]:
+    if groups := miscalibrated(performance.breakdowns):
+        return [f"Observed over expected was clearly off for {listed(groups)}."]
+    if names := [in_sentence(each.name) for each in performance.breakdowns]:
+        return [
+            f"No group by {listed(names, 'or')} was clearly miscalibrated, as far as its size can show."
+        ]
+    return []
+
+
+def _warnings(card: Card) -> list[str]:
+    warnings = [
+        "These data are synthetic. The figures say nothing of real patients."
+    ] * card.synthetic
+    if card.unproven:
+        warnings.append(
+            f"This model is unproven: it rests on under {FEWEST_EVENTS_TO_PROVE} events."
+        )
+    elif card.performance.events < FEWEST_EVENTS_TO_PROVE:
+        events = card.performance.events
+        warnings.append(f"The test rows hold only {events} events, so the intervals are wide.")
+    return warnings
+
+
+def _data_section(study: Study, card: Card) -> Section:
+    blocks: list[Block] = [card.facts.development, card.facts.method, *dict.fromkeys(study.notes)]
+    blocks.append(
+        Grid(
+            "Features that passed quality control",
+            ["Feature", "Blank in training rows", "In the saved model"],
+            [
+                [
+                    feature.label,
+                    percent(blanks),
+                    "Yes" if feature.name in card.input_names else "No",
+                ]
+                for feature, blanks in zip(study.train.features, study.train.blanks, strict=True)
+                if feature.name not in study.left_out
+            ],
+        )
+    )
+    if study.left_out:
+        rows = list(study.left_out.items())
+        blocks.append(Grid("Columns that are not inputs", ["Column", "Why"], rows, words=True))
+    return Section("Data and method", blocks)

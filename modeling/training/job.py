@@ -1,0 +1,64 @@
+"""One run of a recipe on one cohort, from the split to the bundle and its report."""
+
+import importlib
+from dataclasses import dataclass
+
+import pandas as pd
+
+from modeling.bundle import Bundle
+from modeling.card import About
+from modeling.packaging import amended
+from modeling.reports.kit import Report
+from modeling.reports.training import data_sentence, method_sentence, training_report
+from modeling.training.cohort import Cohort, SplitBy, split
+from modeling.training.finishing import finish, saveable, with_learners
+from modeling.training.runner import Runner, one_thread
+from modeling.training.study import Proposal, Study
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything that decides the result."""
+
+    cohort: Cohort
+    recipe: str
+    split_by: SplitBy = "patient"
+    seed: int = 0
+    named_inputs: bool = False
+    learners: tuple[str, ...] = ()  # to save, in place of the recipe's own
+
+
+@dataclass(frozen=True)
+class Trained:
+    study: Study
+    proposal: Proposal
+    bundle: Bundle
+    report: Report
+
+
+def run_job(job: Job, about: About, runner: Runner) -> Trained:
+    learners = saveable(job.learners)
+    study = Study(*split(job.cohort, job.split_by, job.seed), job.seed, runner, job.named_inputs)
+    recipe = importlib.import_module(f"modeling.recipes.{job.recipe.replace('-', '_')}")
+    with one_thread():
+        proposal = recipe.run(study)
+        if learners:
+            proposal = with_learners(study, proposal, learners)
+        bundle = finish(study, proposal, about)
+    facts = {
+        "development": data_sentence(study, job.split_by),
+        "method": method_sentence(job.recipe, proposal),
+    }
+    bundle = amended(
+        bundle,
+        period=about.period or _years(study.train.times),
+        facts=about.facts.model_copy(update=facts),
+        provenance={"Recipe": job.recipe, "Seed": str(job.seed), **about.provenance},
+    )
+    return Trained(study, proposal, bundle, training_report(study, proposal, bundle.card))
+
+
+def _years(times: pd.DatetimeIndex | None) -> str:
+    if times is None or times.isna().all():
+        return ""
+    return " to ".join(dict.fromkeys(str(each.year) for each in (times.min(), times.max())))

@@ -1,0 +1,52 @@
+"""What is lost with fewer features: every model is fitted again, and scored on the test rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.stats import kruskal
+
+from modeling.evaluation.discrimination import auroc, paired_bootstrap
+from modeling.evaluation.performance import Estimate
+from modeling.training.contract import Learner
+from modeling.training.design import Design
+from modeling.training.runner import Runner
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The models on some features, against the same models on more."""
+
+    label: str
+    auroc: float  # the mean over the models
+    change: Estimate  # with its paired bootstrap interval
+    p_value: float  # Kruskal–Wallis, which takes the models for independent samples
+
+
+def score_test_rows(design: Design, seed: int, learner: Learner) -> np.ndarray:
+    return learner.fit(design.train.rows, seed).predict(design.test.x)
+
+
+def leave_one_out(
+    runner: Runner, learners: Sequence[Learner], design: Design, whole: np.ndarray, seed: int
+) -> list[Contrast]:
+    """`whole` holds each model's test scores with all of the design's features."""
+    if len(design.features) == 1:
+        return []
+    task = partial(_without, learners, design, whole, seed)
+    return runner.map("Leaving out each input", task, range(len(design.features)))
+
+
+def _without(
+    learners: Sequence[Learner], design: Design, whole: np.ndarray, seed: int, place: int
+) -> Contrast:
+    fewer = np.array([score_test_rows(design.without(place), seed, each) for each in learners])
+    return contrast(design.features[place].label, design.test.y, fewer, whole, seed)
+
+
+def contrast(label: str, y: np.ndarray, fewer: np.ndarray, more: np.ndarray, seed: int) -> Contrast:
+    areas = [[auroc(y, scores) for scores in side] for side in (fewer, more)]
+    p_value = kruskal(*areas).pvalue if np.ptp(areas) else 1.0
+    change = paired_bootstrap(y, fewer, more, seed=seed, resamples=300)
+    return Contrast(label, float(np.mean(areas[0])), change, float(p_value))
