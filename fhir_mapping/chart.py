@@ -1,10 +1,12 @@
 """A chart as Bedside keeps it: the dated records that bear on a feature, and the visits."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 from functools import cache
+from operator import attrgetter
 from typing import Literal, NamedTuple, Self
 
 from pydantic import TypeAdapter
@@ -20,6 +22,8 @@ DEATH = "death"
 FIRST_CONDITION = "first_condition"  # shows that someone has taken a history
 
 VisitKind = Literal["inpatient", "emergency", "other"]
+
+_TIME, _ZONELESS = attrgetter("time"), attrgetter("zoneless")
 
 
 class Part(StrEnum):
@@ -47,7 +51,7 @@ class Record(NamedTuple):
 
     time: datetime  # from when it may be used
     value: Value | None  # in the catalogue's unit; None if it could not be read
-    source: str | None = None
+    source: str = ""  # as "Condition/123"; empty for a resource with no id
     wording: str | None = None
     code: str | None = None
     note: str | None = None
@@ -68,7 +72,7 @@ class Visit(NamedTuple):
     start: datetime
     end: datetime | None  # None while it is open
     kind: VisitKind | None  # None if its class could not be read
-    source: str | None
+    source: str
     code: str  # its class
     zoneless: bool = False
 
@@ -117,7 +121,7 @@ def _json() -> TypeAdapter[Chart]:
 
 
 def _records_until(records: list[Record], at: datetime) -> list[Record]:
-    if any(record.zoneless for record in records):
+    if any(map(_ZONELESS, records)):
         moved = (record.in_zone(at.tzinfo) if record.zoneless else record for record in records)
-        records = sorted(moved, key=lambda record: record.time)
-    return [record for record in records if record.time <= at]
+        records = sorted(moved, key=_TIME)
+    return records[: bisect_right(records, at, key=_TIME)]

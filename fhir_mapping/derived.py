@@ -59,7 +59,7 @@ def _counts(series: Series) -> Iterator[Record]:
 
 def _by_time(series: Series, name: str) -> dict[datetime, Record]:
     """The readable records. Of several at one time, the same one whatever their order."""
-    records = sorted(series.get(name, ()), key=lambda record: record.source or "")
+    records = sorted(series.get(name, ()), key=lambda record: record.source)
     return {record.time: record for record in records if record.value is not None}
 
 

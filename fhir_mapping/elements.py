@@ -1,8 +1,7 @@
 """FHIR's data types, read from raw JSON."""
 
 import re
-from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +15,7 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 # De-identified dates run past 2200. Dates outside these years, such as 9999, are placeholders.
 YEARS = range(1850, 2500)
 _LONGEST_WORDING = 200
+_TO_A_DATE = {len("2020"): "-01-01", len("2020-03"): "-01"}
 _REFERENCE = re.compile(r"(?:^urn:uuid:|(?:^|/)(\w+)/)([^/]+)(?:/_history/[^/]+)?$")
 
 
@@ -36,16 +36,23 @@ class Moment(NamedTuple):
         return self.time + whole_day if self.precision == "day" else self.time
 
 
+@lru_cache(maxsize=64)
+def _shared(zone: tzinfo) -> tzinfo:
+    return zone
+
+
 @lru_cache(maxsize=4096)
 def _moment(text: str) -> Moment | None:
     try:
-        time = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+        time = datetime.fromisoformat(text + _TO_A_DATE.get(len(text), ""))
     except ValueError:
         return None
     if time.year not in YEARS:
         return None
     if time.tzinfo:
-        return Moment(time, "instant")
+        # With one object for each zone, times compare and pickle several times as fast.
+        zone = _shared(time.tzinfo)
+        return Moment(datetime.combine(time, time.time(), zone), "instant")
     time = time.replace(tzinfo=UTC)
     if len(text) > 10:
         return Moment(time, "clock")
@@ -65,10 +72,9 @@ def period(element: object) -> tuple[Moment | None, Moment | None]:
     return moment(element.get("start")), moment(element.get("end"))
 
 
-def objects(element: object) -> Iterator[Json]:
+def objects(element: object) -> list[Json]:
     """The well-formed members of a repeating element."""
-    if isinstance(element, list):
-        yield from (member for member in element if isinstance(member, dict))
+    return [each for each in element if isinstance(each, dict)] if isinstance(element, list) else []
 
 
 def codes(concept: Json | None) -> set[str]:
@@ -86,10 +92,10 @@ def plain(text: object) -> str | None:
     return text.strip() or None
 
 
-def address(resource: Json) -> str | None:
+def address(resource: Json) -> str:
     """As "Condition/123"."""
     id = plain(resource.get("id"))
-    return id and f"{resource['resourceType']}/{id}"
+    return f"{resource['resourceType']}/{id}" if id else ""
 
 
 @lru_cache(maxsize=4096)

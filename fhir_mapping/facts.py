@@ -1,7 +1,8 @@
 """What one patient's resources say, gathered in any order and not yet joined up."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from fhir_mapping.chart import Failure, Record, Visit
@@ -30,7 +31,7 @@ class Facts:
     series: defaultdict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
     visits: list[Visit] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)  # by what they were
+    skipped: list[str] = field(default_factory=list)  # what each one was
 
     def merge(self, other: "Facts") -> None:
         self.banner = other.banner or self.banner
@@ -43,6 +44,13 @@ class Facts:
 
 def unmapped(type: str, concept: Json | None) -> Gap:
     """Names a code by its first coding. The concept's own text is left out: it can be free text."""
-    coding = next(objects(concept and concept.get("coding")), {})
-    token = f"{coding.get('system', '')}|{coding.get('code', '')}" if coding else "(no code)"
-    return Gap(f"{type} code", plain(token) or "", plain(coding.get("display")) or "")
+    for coding in objects(concept and concept.get("coding")):
+        return _gap(
+            type, f"{coding.get('system')}|{coding.get('code')}", str(coding.get("display", ""))
+        )
+    return _gap(type, "(no code)", "")
+
+
+@lru_cache(maxsize=4096)
+def _gap(type: str, token: str, display: str) -> Gap:
+    return Gap(f"{type} code", plain(token) or "", plain(display) or "")

@@ -28,7 +28,7 @@ def read_files(path: Path, patient_id: str | None = None, mapping: SiteMapping =
     builder = ChartBuilder(patient_id, mapping)
     for resource in _resources(lines, documents, patient_id.encode(errors="replace")):
         if resource is None:
-            builder.facts.skipped["Lines or entries that are not FHIR resources"] += 1
+            builder.facts.skipped.append("Lines or entries that are not FHIR resources")
         elif resource.get("resourceType") == "Bundle":
             builder.facts.failures += _missing_pages(resource, path)
         else:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 
 from feature_catalogue import CATALOGUE
 from feature_catalogue.measures import MEASURES, PANELS
@@ -56,37 +57,38 @@ def build_chart(
 
 def assemble(patient_id: str, facts: Facts, failures: Iterable[Failure] = ()) -> Chart:
     """Joins up a patient's facts. The result does not depend on their order."""
-    visits = sorted(set(facts.visits), key=lambda visit: (visit.start, visit.source or ""))
-    by_source = {visit.source: visit for visit in visits if visit.source and visit.start != UNDATED}
+    visits = sorted(dict.fromkeys(facts.visits), key=attrgetter("start", "source"))
+    by_source = {visit.source: visit for visit in visits if visit.start != UNDATED}
     series = {
-        name: _in_order(
-            _placed(name, record, by_source.get(record.encounter)) if record.encounter else record
-            for record in records
-        )
+        name: sorted(_distinct(name, records, by_source), key=attrgetter("time", "source"))
         for name, records in sorted(with_derived(facts.series).items())
         if records
     }
     if FIRST_CONDITION in series:
         del series[FIRST_CONDITION][1:]
+    skipped = sorted(Counter(facts.skipped).items())
     return Chart(
         patient_id,
         *(facts.banner or Banner()),
         series=series,
         visits=visits,
         failures=tuple(dict.fromkeys([*failures, *facts.failures])),
-        skipped=tuple(f"{what} were skipped: {n}." for what, n in sorted(facts.skipped.items())),
+        skipped=tuple(f"{what} were skipped: {count}." for what, count in skipped),
     )
 
 
-def _in_order(records: Iterable[Record]) -> list[Record]:
-    return sorted(set(records), key=lambda each: (each.time, each.source or "", str(each.value)))
+def _distinct(name: str, records: list[Record], visits: Mapping[str, Visit]) -> Iterable[Record]:
+    return dict.fromkeys(
+        _placed(name, record, visits.get(record.encounter)) if record.encounter else record
+        for record in records
+    )
 
 
 def _placed(name: str, record: Record, visit: Visit | None) -> Record:
     """Takes from its encounter the dates that a diagnosis or procedure lacks."""
     if visit is None or record.value is None:
         return record
-    procedure = (record.source or "").startswith("Procedure/")
+    procedure = record.source.startswith("Procedure/")
     if procedure and record.ended == ONGOING and visit.end and visit.kind != "other":
         record = record._replace(ended=visit.end)
     if record.time != UNDATED:

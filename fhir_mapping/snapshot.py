@@ -40,7 +40,7 @@ def snapshot(
     timing: Timing = "now",
     windows: Mapping[str, timedelta] = MappingProxyType({}),
 ) -> Snapshot:
-    """`windows` overrides the catalogue's. With no current stay, "admission" is the same as "now"."""
+    """`windows` overrides the catalogue's. With no current stay, timing makes no difference."""
     now = View(chart, at, windows)
     if timing == "admission" and now.stay:
         values = _on_admission(now, now.stay.start)

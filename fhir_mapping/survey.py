@@ -8,7 +8,7 @@ from pathlib import Path
 import orjson
 
 from fhir_mapping.chart import UNDATED
-from fhir_mapping.elements import Json, moment, period
+from fhir_mapping.elements import Json, moment
 from fhir_mapping.facts import Gap
 
 FAULTS_LISTED = 20
@@ -39,7 +39,7 @@ class Survey:
             return
         for key in _TIMES.get(type, ()):
             element = resource.get(key)
-            found = moment(element) or period(element)[0]
+            found = moment(element.get("start") if isinstance(element, dict) else element)
             if found and found.time > self.latest_past:
                 self.latest = max(self.latest, found.time)
                 if found.time <= now:

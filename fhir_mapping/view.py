@@ -32,8 +32,10 @@ class View:
 
     def failure(self, feature: Feature) -> str | None:
         """Why the chart may hold more about a feature than was read."""
-        failures = self.chart.failures
-        return next((each.reason for each in failures if each.part in parts_of(feature)), None)
+        for failure in self.chart.failures:
+            if failure.part in parts_of(feature):
+                return failure.reason
+        return None
 
     def absent(
         self, feature: Feature, value: Value | None = None, note: str | None = None
@@ -54,7 +56,7 @@ class View:
         today = min(self.stay.start, self.at - _TODAY) if self.stay else self.at - _TODAY
         visited = any(UNDATED < visit.start < today for visit in self.chart.visits)
         return visited or any(
-            record.time < today and (record.source or "").startswith("Condition/")
+            record.time < today and record.source.startswith("Condition/")
             for name in PRESENTING
             for record in self.records(name)
         )
@@ -65,7 +67,7 @@ def stated(record: Record, note: str | None = None) -> FeatureValue:
     return FeatureValue(
         record.value,
         Status.UNREADABLE if record.value is None else Status.RECORDED,
-        record.source,
+        record.source or None,
         None if record.onset == UNDATED else record.onset,
         record.wording,
         record.code,

@@ -34,13 +34,15 @@ class Vocabulary:
     def read(self, concept: Json | None, procedure: bool = False) -> dict[str, Label]:
         """Each meaning of a CodeableConcept, with the first coding that gives it."""
         found: dict[str, Label] = {}
-        for coding in concept.get("coding", ()) if concept else ():
-            if not isinstance(coding, dict):
-                continue
-            meanings, code = self._look_up(coding.get("system"), coding.get("code"), procedure)
-            if meanings:
-                wording = plain(concept and concept.get("text")) or plain(coding.get("display"))
-                found = dict.fromkeys(meanings, Label(wording, code)) | found
+        if not concept:
+            return found
+        for coding in concept.get("coding", ()):
+            if isinstance(coding, dict):
+                meanings, code = self._look_up(coding.get("system"), coding.get("code"), procedure)
+                if meanings:
+                    label = _label(str(concept.get("text") or coding.get("display") or ""), code)
+                    for meaning in meanings:
+                        found.setdefault(meaning, label)
         return found
 
     def knows_system(self, coding: Json) -> bool:
@@ -72,6 +74,11 @@ class Vocabulary:
                 for heading, token in product([meaning] if counts else {meaning, *forms}, tokens):
                     uri, _, code = token.rpartition("|")
                     yield heading, self.system(uri), code, counts
+
+
+@lru_cache(maxsize=4096)
+def _label(wording: str, code: str | None) -> Label:
+    return Label(plain(wording), code)
 
 
 def vocabulary(mapping: SiteMapping) -> Vocabulary:

@@ -28,6 +28,6 @@ def read_resource(resource: Json, words: Vocabulary, facts: Facts, gaps: Counter
     try:
         READERS[type](resource, words, facts, gaps)
     except MALFORMED:
-        facts.skipped[f"Malformed {type} records"] += 1
+        facts.skipped.append(f"Malformed {type} records")
         return False
     return True

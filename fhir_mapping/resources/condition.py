@@ -7,6 +7,7 @@ from datetime import datetime
 from feature_catalogue import CATALOGUE
 from fhir_mapping.chart import FIRST_CONDITION, ONGOING, Record
 from fhir_mapping.elements import (
+    MALFORMED,
     NO_MOMENT,
     Json,
     address,
@@ -26,6 +27,7 @@ LASTING = {"myocardial_infarction", "stroke"}
 # What a visit for COVID-19 records even when nobody has taken a history.
 PRESENTING = {"covid19", *(name for name, each in CATALOGUE.items() if each.kind == "symptom")}
 FINDINGS = {name for name, feature in CATALOGUE.items() if feature.type == "boolean"}
+_MALFORMED = "The record is malformed."
 
 
 def findings(meanings: Iterable[str]) -> list[tuple[str, str, bool]]:
@@ -35,13 +37,22 @@ def findings(meanings: Iterable[str]) -> list[tuple[str, str, bool]]:
 
 
 def read_condition(condition: Json, words: Vocabulary, facts: Facts, gaps: Counter[Gap]) -> None:
-    clinical = codes(condition.get("clinicalStatus"))
-    if (codes(condition.get("verificationStatus")) | clinical) & NEVER_COUNTED:
-        return
     concept = condition.get("code")
     labels = words.read(concept)
-    record = _dated(condition)
-    ended = None if LASTING & labels.keys() else _ended(condition, clinical, record.time)
+    try:
+        clinical = codes(condition.get("clinicalStatus"))
+        if (codes(condition.get("verificationStatus")) | clinical) & NEVER_COUNTED:
+            return
+        record = _dated(condition)
+        ended = None if LASTING & labels.keys() else _ended(condition, clinical, record.time)
+    except MALFORMED:
+        # Its code is known, so that finding must not read as absent.
+        for meaning, name, _ in findings(labels):
+            wording, code = labels[meaning]
+            facts.series[name].append(
+                _dated(condition)._replace(value=None, wording=wording, code=code, note=_MALFORMED)
+            )
+        raise
     for meaning, name, present in findings(labels):
         wording, code = labels[meaning]
         facts.series[name].append(
@@ -53,7 +64,7 @@ def read_condition(condition: Json, words: Vocabulary, facts: Facts, gaps: Count
         gaps[unmapped("Condition", concept)] += 1
         coded = any(map(words.knows_system, objects(concept and concept.get("coding"))))
         if not coded and ended in (None, ONGOING):
-            facts.skipped["Conditions with no ICD or SNOMED CT code"] += 1
+            facts.skipped.append("Conditions with no ICD or SNOMED CT code")
 
 
 def _dated(condition: Json) -> Record:

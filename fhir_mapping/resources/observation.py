@@ -12,7 +12,6 @@ from fhir_mapping.elements import (
     Moment,
     address,
     codes,
-    encounter_of,
     moment,
     objects,
     period,
@@ -45,23 +44,24 @@ def read_observation(
         return
     labels = words.read(observation.get("code"))
     readings = _readings(observation, labels, words, gaps) if labels else []
-    for component in objects(observation.get("component")):
-        readings += _readings(component, words.read(component.get("code")), words, gaps)
+    if "component" in observation:
+        for component in objects(observation["component"]):
+            readings += _readings(component, words.read(component.get("code")), words, gaps)
     if not readings:
         if not labels:
             gaps[unmapped("Observation", observation.get("code"))] += 1
         return
 
     when, source = _taken(observation), address(observation)
+    vague = when.precision in ("none", "year", "month")
     if when is NO_MOMENT:
-        facts.skipped["Results with no date"] += 1
-    for name, value, note, label in readings:
-        if when.precision in ("none", "year", "month") and name != "smoking":
+        facts.skipped.append("Results with no date")
+    for name, value, note, (wording, code) in readings:
+        if vague and name != "smoking":
             value, note = None, "The result is not dated to a day."
-        record = Record(when.time, value, source, *label, note, when.zoneless)
-        if name == "covid19":
-            record = record._replace(encounter=encounter_of(observation))
-        facts.series[name].append(record)
+        facts.series[name].append(
+            Record(when.time, value, source, wording, code, note, when.zoneless)
+        )
 
 
 def _taken(observation: Json) -> Moment:
@@ -77,10 +77,16 @@ def _readings(
 ) -> list[Reading]:
     """What one code and value say. A result that is pending or was not taken says nothing."""
     readings: list[Reading] = []
-    if _has_value(result):
-        readings += _measurements(result, labels, words, gaps)
-    for name in QUESTIONS.intersection(labels):
-        readings += _answers(result, name, labels[name], words)
+    for meaning, label in labels.items():
+        if meaning in QUESTIONS:
+            readings += _answers(result, meaning, label, words)
+        elif meaning in MEASURES and _has_value(result):
+            value, note = read_quantity(result, meaning, words, gaps)
+            readings.append(_measured(meaning, value, note, label))
+    if len(readings) > 1:
+        readings = _told_apart(readings)
+    if readings and "spo2_on_room_air" in labels:
+        readings.append(("supplemental_oxygen", False, None, labels["spo2_on_room_air"]))
     return readings
 
 
@@ -91,37 +97,23 @@ def _has_value(result: Json) -> bool:
     return any(key.startswith("value") for key in result)
 
 
-def _measurements(
-    result: Json, labels: dict[str, Label], words: Vocabulary, gaps: Counter[Gap]
-) -> Iterator[Reading]:
-    found = {
-        meaning: read_quantity(result, MEASURES[meaning], words, gaps)
-        for meaning in labels
-        if meaning in MEASURES
-    }
-    if len(found) > 1:
-        found = _told_apart(found)
-    for meaning, (value, note) in found.items():
-        measure, label = MEASURES[meaning], labels[meaning]
-        if meaning not in ROOM_AIR:
-            yield measure.quantity.name, value, note, label
-        elif value is None:
-            yield measure.serves, None, note, label
-        else:
-            amount = f"{measure.quantity.label}: {measure.quantity.format(value)}."
-            yield measure.serves, value > ROOM_AIR[meaning], amount, label
-        if meaning == "spo2_on_room_air":
-            yield "supplemental_oxygen", False, None, label
+def _measured(meaning: str, value: float | None, note: str | None, label: Label) -> Reading:
+    measure = MEASURES[meaning]
+    if meaning not in ROOM_AIR:
+        return measure.quantity.name, value, note, label
+    if value is None:
+        return measure.serves, None, note, label
+    amount = f"{measure.quantity.label}: {measure.quantity.format(value)}."
+    return measure.serves, value > ROOM_AIR[meaning], amount, label
 
 
-def _told_apart(
-    found: dict[str, tuple[float | None, str | None]],
-) -> dict[str, tuple[float | None, str | None]]:
-    """One number coded as several things is the one that its unit fits, if there is only one."""
-    fitting = {meaning: reading for meaning, reading in found.items() if reading[0] is not None}
-    if len({(MEASURES[name].quantity.name, value) for name, (value, _) in fitting.items()}) > 1:
-        return dict.fromkeys(found, (None, "The result's codes contradict each other."))
-    return fitting or found
+def _told_apart(readings: list[Reading]) -> list[Reading]:
+    """One value coded as several things is the one that its unit fits, if there is only one."""
+    fitting = [reading for reading in readings if reading[1] is not None]
+    if len({(name, value) for name, value, *_ in fitting}) > 1:
+        note = "The result's codes contradict each other."
+        return [(name, None, note, label) for name, _, _, label in fitting]
+    return fitting[:1] or readings
 
 
 def _answers(result: Json, name: str, label: Label, words: Vocabulary) -> Iterator[Reading]:

@@ -48,8 +48,10 @@ def _records(patient: Json) -> Iterator[tuple[str, Record]]:
 
 def _is_synthetic(patient: Json) -> bool:
     """Labelled as test data, or made by Synthea."""
-    meta = next(objects([patient.get("meta")]), {})
-    labels = (*objects(meta.get("security")), *objects(meta.get("tag")))
+    metas = objects([patient.get("meta")])
+    labels = [
+        each for meta in metas for key in ("security", "tag") for each in objects(meta.get(key))
+    ]
     systems = (str(identifier.get("system")) for identifier in objects(patient.get("identifier")))
     return any(label.get("code") == "HTEST" for label in labels) or any(
         "synthetichealth/synthea" in system for system in systems

@@ -1,9 +1,11 @@
 """The number in an Observation, in the catalogue's unit."""
 
 from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
 
 from feature_catalogue import BadValueError
-from feature_catalogue.measures import Measure
+from feature_catalogue.measures import MEASURES, Measure
 from fhir_mapping.elements import Json, plain
 from fhir_mapping.facts import Gap
 from fhir_mapping.vocabulary import Vocabulary
@@ -13,49 +15,53 @@ _COMPARATORS = ("<", "<=", ">", ">=")
 
 
 def read_quantity(
-    result: Json, measure: Measure, words: Vocabulary, gaps: Counter[Gap]
+    result: Json, meaning: str, words: Vocabulary, gaps: Counter[Gap]
 ) -> tuple[float | None, str | None]:
     """The value and a note on it, or None and the reason that it cannot be read."""
-    quantity = result.get("valueQuantity", {"value": result.get("valueInteger")})
+    quantity = result.get("valueQuantity") or {"value": result.get("valueInteger")}
     number = quantity.get("value") if isinstance(quantity, dict) else None
     if isinstance(number, bool) or not isinstance(number, int | float):
         text = plain(result.get("valueString"))
         return None, f"The result is {f'text ({text})' if text else 'not a number'}."
-    spelling = _spelling(quantity)
+    measure = MEASURES[meaning]
+    code, text, system = quantity.get("code"), quantity.get("unit"), quantity.get("system")
+    unit = _unit(words, meaning, str(code or ""), str(text or ""), str(system or ""))
+    if unit.refusal:
+        gaps[Gap("unit", unit.name or "(none)", measure.quantity.name)] += 1
+        return None, unit.refusal
     try:
-        unit = _unit(spelling, measure, words)
-    except BadValueError as error:
-        gaps[Gap("unit", spelling or "(none)", measure.quantity.name)] += 1
-        return None, str(error)
-    try:
-        value = measure.quantity.measure(number, unit)
+        value = measure.quantity.measure(number, unit.name if unit.converted else None)
     except BadValueError as error:
         return None, str(error)
     except OverflowError:
         return None, "The number is too large."
     if (comparator := quantity.get("comparator")) in _COMPARATORS:
-        return value, f"Reported as {comparator}{number:g} {unit}, and taken at that limit."
-    converted = measure.quantity.conversion(unit) != (1, 0)
-    return value, f"Recorded as {number:g} {unit}." if converted else None
+        return value, f"Reported as {comparator}{number:g} {unit.name}, and taken at that limit."
+    return value, f"Recorded as {number:g} {unit.name}." if unit.converted else None
 
 
-def _spelling(quantity: Json) -> str:
+class _Unit(NamedTuple):
+    name: str
+    converted: bool = False
+    refusal: str | None = None
+
+
+@lru_cache(maxsize=1024)
+def _unit(words: Vocabulary, meaning: str, code: str, text: str, system: str) -> _Unit:
     """The UCUM code decides. The unit's text is read only where there is no such code."""
-    code, text = plain(quantity.get("code")), plain(quantity.get("unit"))
-    return (code or text if quantity.get("system", _UCUM) == _UCUM else text or code) or ""
-
-
-def _unit(spelling: str, measure: Measure, words: Vocabulary) -> str:
-    quantity = measure.quantity
-    unit = words.unit(quantity.name, spelling)
+    measure = MEASURES[meaning]
+    spelling = plain((code or text) if system in (_UCUM, "") else (text or code)) or ""
+    unit = words.unit(measure.quantity.name, spelling)
     if unit in ("", "1"):
         if measure.unitless is None:
-            raise BadValueError(f"{quantity.label} has no unit.")
-        return measure.unitless
-    if measure.qualifier:
+            return _Unit(spelling, refusal=f"{measure.quantity.label} has no unit.")
+        unit = measure.unitless
+    elif measure.qualifier:
         unit = _qualified(unit, measure)
-    quantity.conversion(unit)
-    return unit
+    try:
+        return _Unit(unit, converted=measure.quantity.conversion(unit) != (1, 0))
+    except BadValueError as error:
+        return _Unit(spelling, refusal=str(error))
 
 
 def _qualified(unit: str, measure: Measure) -> str:

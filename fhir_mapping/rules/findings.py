@@ -16,9 +16,9 @@ ROOM_AIR_LASTS = timedelta(hours=4)
 
 def history(view: View, feature: Feature) -> FeatureValue:
     """True while any record of it has not ended."""
-    records = [record for record in view.records(feature.name) if record.value]
+    records = view.records(feature.name)
     if standing := [record for record in records if not _ended(record, view.at)]:
-        return stated(standing[-1])
+        return stated(max(reversed(standing), key=lambda record: record.value is not None))
     if records:
         what = records[-1].wording or records[-1].code
         return view.absent(feature, False, f"Recorded as resolved: {what}.")

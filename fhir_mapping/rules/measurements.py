@@ -1,7 +1,9 @@
 """Vitals and labs."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import replace
 from datetime import datetime
+from operator import attrgetter
 
 from feature_catalogue import Feature, FeatureValue, Status
 from fhir_mapping.chart import Record
@@ -41,7 +43,9 @@ def first_since(view: View, feature: Feature, arrived: datetime) -> FeatureValue
 
 def _at_time(records: list[Record], time: datetime) -> Record:
     """Of records made at one time, a readable one."""
-    return max((r for r in records if r.time == time), key=lambda r: r.value is not None)
+    key = attrgetter("time")
+    together = records[bisect_left(records, time, key=key) : bisect_right(records, time, key=key)]
+    return max(together, key=lambda record: record.value is not None)
 
 
 def _judged(view: View, feature: Feature, record: Record | None) -> FeatureValue:

@@ -1,9 +1,9 @@
 """Earlier admissions and emergency visits, and whether the patient is admitted now."""
 
 from feature_catalogue import Feature, FeatureValue, Status
-from fhir_mapping.chart import UNDATED, Part, Visit, VisitKind
+from fhir_mapping.chart import UNDATED, Part, Record, Visit, VisitKind
 from fhir_mapping.stays import may_be_open
-from fhir_mapping.view import View
+from fhir_mapping.view import View, stated
 
 _COUNTED: dict[str, VisitKind] = {
     "prior_admissions": "inpatient",
@@ -18,7 +18,7 @@ def count(view: View, feature: Feature) -> FeatureValue:
         return view.absent(feature)
     for visit in view.chart.visits:
         if doubt := _doubt(visit, kind, visit.start >= start):
-            return FeatureValue(None, Status.UNREADABLE, visit.source, note=doubt)
+            return FeatureValue(None, Status.UNREADABLE, visit.source or None, note=doubt)
     firsts = (stay.first(kind) for stay in view.earlier_stays)
     visits = [visit for visit in firsts if visit and visit.start >= start]
     if not visits:
@@ -26,7 +26,7 @@ def count(view: View, feature: Feature) -> FeatureValue:
     if len(visits) > feature.high:
         return FeatureValue(None, Status.UNREADABLE, note=f"{len(visits)} is not possible.")
     last = visits[-1]
-    return FeatureValue(len(visits), Status.RECORDED, last.source, last.start, "The latest of them")
+    return stated(Record(last.start, len(visits), last.source, "The latest of them"))
 
 
 def admitted(view: View) -> bool | None:

@@ -1,0 +1,260 @@
+import csv
+import gzip
+import json
+import re
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+
+import orjson
+import pytest
+
+from bedside.commands import cohort as cohort_command
+from feature_catalogue import CATALOGUE
+from fhir_mapping import ndjson
+from tests.fhir_mapping.chart_records import (
+    INTUBATION,
+    ago,
+    condition,
+    covid_test,
+    encounter,
+    observation,
+    patient,
+    procedure,
+    spo2,
+)
+
+ONSET = ago(200)
+
+
+def after(days=0, hours=0):
+    return ago(200 - days, -hours)
+
+
+def person(id, *records, **fields):
+    return [
+        patient(id=id, **fields),
+        *(r | {"subject": {"reference": f"Patient/{id}"}} for r in records),
+    ]
+
+
+def write_export(folder, *people):
+    """The export ends at NOW, with someone's visit."""
+    folder.mkdir()
+    by_type = defaultdict(str)
+    for records in [*people, person("well", encounter("AMB", ago(), ago()))]:
+        for resource in records:
+            by_type[resource["resourceType"]] += json.dumps(resource) + "\n"
+    for type, text in by_type.items():
+        (folder / f"{type}.ndjson").write_text(text)
+    return folder
+
+
+def rows_of(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def cohort(bedside, tmp_path, monkeypatch):
+    """Threads stand in for processes, which take longer to start than these exports to read."""
+    monkeypatch.setattr(cohort_command, "workers", lambda scheduler: ThreadPoolExecutor(1))
+
+    def run(*people, options=(), damage=lambda folder: None):
+        folder, table = write_export(tmp_path / "export", *people), tmp_path / "cohort.csv"
+        damage(folder)
+        result = bedside("cohort", folder, "-o", table, *options)
+        return result, rows_of(table) if table.exists() else None
+
+    return run
+
+
+def outcomes(rows):
+    return {row["patient"]: int(row["outcome"]) for row in rows}
+
+
+def test_the_outcome_is_death_or_ventilation_within_90_days(cohort):
+    test = covid_test(ONSET)
+    _, rows = cohort(
+        person("fine", test, procedure(INTUBATION, after(-30))),
+        person("cpap", test, procedure("47545007", after(3))),
+        person("died", test, deceasedDateTime=after(90)),
+        person("died-later", test, deceasedDateTime=after(91)),
+        person("died-that-day", test, deceasedDateTime=ONSET[:10]),
+        person("ventilated", test, procedure(INTUBATION, after(3))),
+        person("in-error", test, procedure(INTUBATION, after(3), status="entered-in-error")),
+    )
+    events = {"died", "died-that-day", "ventilated"}
+    assert outcomes(rows) == {
+        id: id in events for id in [*events, "fine", "cpap", "died-later", "in-error"]
+    }
+
+
+def test_a_row_holds_nothing_later_than_the_first_evidence(cohort):
+    _, [row] = cohort(
+        person(
+            "007",
+            condition("U07.1", after(1)),
+            covid_test(ONSET),
+            condition("I10"),
+            condition("I50.9", after(hours=1)),
+            spo2(96, after(hours=-1)),
+            spo2(80, after(hours=1)),
+        )
+    )
+    assert list(row) == ["patient", "at", *CATALOGUE, "synthetic", "outcome"]
+    shown = [
+        row[name] for name in ("patient", "at", "hypertension", "heart_failure", "spo2", "crp")
+    ]
+    assert shown == ["007", ONSET, "true", "false", "96", ""]
+
+
+def test_episodes_are_90_days_apart_and_kept_between_since_and_until(cohort):
+    tests = [covid_test(ago(days)) for days in (600, 500, 450, 410, 200)]
+    _, rows = cohort(
+        person("p", *tests), options=["--since", ago(500)[:10], "--until", ago(410)[:10]]
+    )
+    assert [row["at"] for row in rows] == [ago(500), ago(410)]
+
+
+def test_everyone_left_out_is_counted_with_the_reason(cohort):
+    test = covid_test(ONSET)
+    result, rows = cohort(
+        person("child", test, birthDate="2010-01-01"),
+        person("ageless", test, birthDate=None),
+        person("recent", covid_test(ago(89)), deceasedDateTime=ago(80)),
+        person("undated", condition("U07.1", None)),
+        person("late", condition("U07.1", ONSET, onsetDateTime=after(-60))),
+        person("dead", test, deceasedBoolean=True),
+        person("autopsy", test, deceasedDateTime=after(-2)),
+        person("on-a-ventilator", test, procedure(INTUBATION, after(hours=-3))),
+        person("merged", test, link=[{"type": "replaced-by"}]),
+    )
+    assert rows == []
+    assert len(re.findall(r"^ +1  (?:patients|episodes)", result.stdout, re.MULTILINE)) == 10
+
+
+def test_the_export_ends_when_its_manifest_says(cohort):
+    def add_manifest(folder):
+        (folder / "manifest.json").write_text(json.dumps({"transactionTime": ago(-60)}))
+
+    _, rows = cohort(person("p", covid_test(ago(40))), damage=add_manifest)
+    assert outcomes(rows) == {"p": 0}
+
+
+def test_a_booking_or_a_mistyped_year_does_not_move_the_exports_end(cohort):
+    later = [encounter("AMB", ago(-300), status="planned"), spo2(95, "2202-01-01")]
+    assert cohort(person("p", covid_test(ago(40)), *later))[1] == []
+
+
+def test_the_admission_cohort(cohort):
+    test, stay = covid_test(ONSET), encounter("IMP", after(2), after(9))
+    arrival = encounter("EMER", after(2, -5), after(2))
+    vitals = [spo2(85, after(2, -4)), spo2(97, after(2, 3))]
+    result, rows = cohort(
+        person("died", test, arrival, stay, *vitals, deceasedDateTime=after(9)),
+        person("died-at-home", test, stay, deceasedDateTime=after(20)),
+        person("at-home", test, arrival),
+        person("caught-it-there", covid_test(after(6)), stay),
+        person("never-closed", test, encounter("IMP", after(2))),
+        person("ventilated", test, stay, procedure(INTUBATION, after(2, 2))),
+        options=["--admission"],
+    )
+    assert outcomes(rows) == {"died": 1, "died-at-home": 0}
+    assert (rows[0]["at"], rows[0]["spo2"]) == (after(2, 19), "85")
+    assert len(re.findall(r"^ +1  episodes", result.stdout, re.MULTILINE)) == 4
+
+
+def test_faults_and_unmapped_things_are_reported(cohort, monkeypatch):
+    def damage(folder):
+        with (folder / "Observation.ndjson").open("a") as file:
+            file.write('\n{"resourceType": "Observ\n[]\n')
+
+    monkeypatch.setattr(ndjson, "BLOCK_BYTES", 100)
+    records = [
+        covid_test(ONSET),
+        observation("6690-2", 7, "THOU", after(-1)),
+        observation("K", 4, "mmol/L", ONSET, "urn:lab"),
+        encounter("4", after(-9), after(-8), "urn:epic"),
+    ]
+    result, [row] = cohort(person("=1+1", *records), damage=damage)
+    assert row["patient"] == "'=1+1"
+    assert all(text in result.stdout for text in ["THOU  wbc", "urn:lab|K", "urn:epic|4"])
+    assert re.search(r"wbc +0.0% +0.0% +0.0% +100.0%", result.stdout)
+    assert "2\n  Observation.ndjson, line 5\n  Observation.ndjson, line 6\n" in result.stderr
+    assert "no Condition or Procedure resources" in result.stderr
+
+
+def test_a_damaged_file_stops_the_run_with_nothing_written(cohort):
+    def damage(folder):
+        (folder / "More.ndjson.gz").write_bytes(gzip.compress(b"{}\n" * 99)[:-9])
+
+    result, rows = cohort(person("p", covid_test(ONSET)), damage=damage)
+    assert (result.exit_code, rows) == (1, None)
+    assert "More.ndjson.gz is damaged" in result.stderr
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_table(
+    bedside, cluster, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(ndjson, "BLOCK_BYTES", 5000)
+    people = [person(f"p{n}", covid_test(after(n)), spo2(60 + n % 40, after(n))) for n in range(99)]
+    folder = write_export(tmp_path / "export", *people)
+    bedside("cohort", folder, "-o", tmp_path / "here.csv")
+    with cluster.losing_a_worker():
+        bedside("cohort", folder, "-o", tmp_path / "there.csv", "--scheduler", cluster.address)
+    assert len(rows_of(tmp_path / "here.csv")) == 99
+    assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def synthea_rows(bedside, data, tmp_path_factory):
+    table = tmp_path_factory.mktemp("synthea") / "cohort.csv"
+    bedside("cohort", data / "synthea-export", "-o", table)
+    return rows_of(table)
+
+
+def raw_lines(data, type, pattern):
+    with gzip.open(data / f"synthea-export/{type}.ndjson.gz") as file:
+        return list(filter(re.compile(pattern.encode()).search, file))
+
+
+def test_syntheas_outcomes_agree_with_a_count_from_the_raw_files(data, synthea_rows):
+    def times(type, code, time_of):
+        found = defaultdict(list)
+        for resource in map(orjson.loads, raw_lines(data, type, f'"code":"{code}"')):
+            id = resource["subject"]["reference"].removeprefix("Patient/")
+            found[id].append(datetime.fromisoformat(time_of(resource)))
+        return found
+
+    onsets = times("Condition", "840539006", lambda each: each["onsetDateTime"])
+    events = times(
+        "Procedure", "(26763009|52765003)", lambda each: each["performedPeriod"]["start"]
+    )
+    expected = {}
+    for each in map(orjson.loads, raw_lines(data, "Patient", "")):
+        id = each["id"]
+        if "deceasedDateTime" in each:
+            events[id].append(datetime.fromisoformat(each["deceasedDateTime"]))
+        for onset in onsets[id][:1]:
+            if each["birthDate"] <= f"{onset.year - 18}-{onset:%m-%d}":
+                expected[id] = any(onset <= time <= onset + timedelta(90) for time in events[id])
+    assert outcomes(synthea_rows) == expected
+    assert (len(synthea_rows), sum(expected.values())) == (537, 28)
+    assert {row["synthetic"] for row in synthea_rows} == {"true"}
+
+
+def test_ten_rows_agree_with_features_and_assess(bedside, data, synthea_rows, tmp_path):
+    rows = synthea_rows[::54]
+    theirs = f"Patient/(?:{'|'.join(row['patient'] for row in rows)})"
+    for type in ("Patient", "Condition", "Encounter", "Procedure", "Observation"):
+        kept = raw_lines(data, type, "" if type == "Patient" else theirs)
+        (tmp_path / f"{type}.ndjson").write_bytes(b"".join(kept))
+    assert len(rows) == 10
+    for row in rows:
+        for command in ("features", "assess"):
+            result = bedside(
+                command, tmp_path, "--patient", row["patient"], "--at", row["at"], "--json"
+            )
+            for name, found in json.loads(result.stdout)["features"].items():
+                assert found["value"] == (CATALOGUE[name].parse(row[name]) if row[name] else None)

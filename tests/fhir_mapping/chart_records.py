@@ -1,0 +1,108 @@
+"""Small FHIR resources for one synthetic patient, dated in hours or days before NOW."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+from fhir_mapping.chart import Chart
+from fhir_mapping.mapper import build_chart
+from fhir_mapping.site_mapping import STANDARD
+from fhir_mapping.snapshot import snapshot
+
+NOW = datetime(2022, 6, 15, 12, tzinfo=UTC)
+ICD10, ICD9 = "http://hl7.org/fhir/sid/icd-10-cm", "http://hl7.org/fhir/sid/icd-9-cm"
+SNOMED, LOINC = "http://snomed.info/sct", "http://loinc.org"
+ACT_CODE = "http://terminology.hl7.org/CodeSystem/v3-ActCode"
+DETECTED, NOT_DETECTED, INTUBATION = "260373001", "260415000", "112798008"
+_ids = count()
+
+
+def ago(days=0, hours=0):
+    return (NOW - timedelta(days=days, hours=hours)).isoformat()
+
+
+LAST_YEAR, AN_HOUR_AGO = ago(400), ago(hours=1)
+
+
+def concept(code, system=SNOMED):
+    return {"coding": [{"system": system, "code": code}]}
+
+
+def _resource(type, fields):
+    base = {"resourceType": type, "id": f"r{next(_ids)}", "subject": {"reference": "Patient/p"}}
+    return {key: value for key, value in (base | fields).items() if value is not None}
+
+
+def patient(**fields):
+    usual = {"id": "p", "subject": None, "gender": "female", "birthDate": "1950-03-01"}
+    return _resource("Patient", usual | fields)
+
+
+def condition(code, time=LAST_YEAR, system=ICD10, clinical=None, verification=None, **fields):
+    usual = {
+        "code": concept(code, system),
+        "recordedDate": time,
+        "clinicalStatus": clinical and concept(clinical, "clinical"),
+        "verificationStatus": verification and concept(verification, "verification"),
+    }
+    return _resource("Condition", usual | fields)
+
+
+def quantity(value, unit):
+    return {"value": value, "system": "http://unitsofmeasure.org", "code": unit}
+
+
+def observation(code, value=None, unit=None, time=AN_HOUR_AGO, system=LOINC, **fields):
+    """A number is a quantity, and text is a SNOMED CT answer."""
+    usual = {"status": "final", "code": concept(code, system), "effectiveDateTime": time}
+    if isinstance(value, str):
+        usual["valueCodeableConcept"] = concept(value)
+    elif value is not None:
+        usual["valueQuantity"] = quantity(value, unit)
+    return _resource("Observation", usual | fields)
+
+
+def spo2(value, time=AN_HOUR_AGO, **fields):
+    return observation("59408-5", value, "%", time, **fields)
+
+
+def covid_test(time, result=DETECTED, **fields):
+    return observation("94500-6", result, time=time, **fields)
+
+
+def procedure(code, time, system=SNOMED, **fields):
+    usual = {"status": "completed", "code": concept(code, system), "performedDateTime": time}
+    return _resource("Procedure", usual | fields)
+
+
+def encounter(code, start, end=None, system=ACT_CODE, **fields):
+    usual = {
+        "status": "finished" if end else "in-progress",
+        "class": {"system": system, "code": code},
+        "period": {"start": start, "end": end},
+    }
+    return _resource("Encounter", usual | fields)
+
+
+def during(visit):
+    return {"reference": f"Encounter/{visit['id']}"}
+
+
+def source(resource):
+    return f"{resource['resourceType']}/{resource['id']}"
+
+
+def bundle(*resources):
+    return {"resourceType": "Bundle", "entry": [{"resource": each} for each in resources]}
+
+
+def read(*resources, at=NOW, known=True, failures=(), mapping=STANDARD, **choices):
+    """The snapshot of a chart that has been stored and loaded. A known patient has been before."""
+    past = [encounter("AMB", ago(900), ago(900))] if known else []
+    person = [] if any(each.get("resourceType") == "Patient" for each in resources) else [patient()]
+    chart = build_chart("p", [*person, *past, *resources], failures, mapping)
+    return snapshot(Chart.from_bytes(chart.to_bytes()), at, **choices)
+
+
+def reading(name, *resources, **choices):
+    found = read(*resources, **choices)[name]
+    return found.value, found.status

@@ -1,0 +1,118 @@
+import gzip
+import json
+import tarfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pandas as pd
+import pytest
+
+from fhir_mapping.exports import every_chart
+from fhir_mapping.files import read_files
+from fhir_mapping.snapshot import snapshot
+from tests.fhir_mapping.chart_records import (
+    NOW,
+)
+
+AFTER_ALL = datetime(2300, 1, 1, tzinfo=UTC)
+# Our feature -> the index and the start of the names of its categories in pycomorb.
+CATEGORIES = {
+    "myocardial_infarction": ("charlson", "Myocardial"),
+    "heart_failure": ("charlson", "Congestive"),
+    "dementia": ("charlson", "Dementia"),
+    "chronic_kidney_disease": ("charlson", "Renal"),
+    "diabetes": ("charlson", "Diabetes"),
+    "cancer": ("charlson", ("Any malignancy", "Metastatic")),
+    "chronic_liver_disease": ("charlson", ("Mild liver", "Moderate or severe liver")),
+    "rheumatic_disease": ("charlson", "Rheumatic"),
+    "hiv": ("charlson", "AIDS"),
+    "stroke": ("charlson", "Cerebrovascular"),
+    "copd": ("charlson", "Chronic pulmonary"),
+    "hypertension": ("elixhauser", "Hypertension"),
+    "obesity": ("elixhauser", "Obesity"),
+}
+# (Feature, who alone flags) -> patients, and the codes behind that. docs/chart-rules.md says why.
+DIFFERENCES = {}
+
+
+def charts_in(folder):
+    with ThreadPoolExecutor(1) as executor:
+        return list(every_chart(folder, executor))
+
+
+@pytest.fixture(scope="module")
+def mimic(data):
+    return charts_in(data / "mimic-iv-demo/fhir")
+
+
+def test_every_synthea_patient_maps(data):
+    charts = charts_in(data / "synthea-export")
+    assert len(charts) == 911
+    for chart in charts:
+        found = snapshot(chart, chart.visits[-1].start)
+        assert found["age"].status == found["sex"].status == "recorded"
+        assert found.situation.problems == ()
+
+
+def test_every_mimic_patient_maps_on_every_admission(mimic):
+    admissions = [
+        snapshot(chart, visit.end, "admission")
+        for chart in mimic
+        for visit in chart.visits
+        if visit.kind == "inpatient" and visit.code != "ACUTE"
+    ]
+    assert (len(mimic), len(admissions)) == (100, 275)
+    assert all(found.situation.admitted and not found.situation.problems for found in admissions)
+    assert sum(found["spo2"].status == "recorded" for found in admissions) > 150
+    assert any(found["ventilated"].value for found in admissions)
+
+
+def test_every_us_core_example_patient_maps(data, tmp_path):
+    with tarfile.open(data / "us-core-examples/examples.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder = tmp_path / "examples"
+    ids = [json.loads(path.read_bytes())["id"] for path in folder.glob("patient-*.json")]
+    found = {id: snapshot(read_files(folder, id), NOW) for id in ids}
+    assert len(found) == 4
+    assert all(each["sex"].value and not each.situation.problems for each in found.values())
+    assert found["deceased-example"].situation.deceased
+    example = found["example"]
+    assert (example["race"].value, example["smoking"].value) == ("More than one", True)
+    assert (example["spo2"].stale_value, example["spo2"].on_oxygen) == (95, True)
+
+
+def mimic_diagnoses(data):
+    rows = []
+    for path in (data / "mimic-iv-demo/fhir").glob("*Condition*"):
+        for resource in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()):
+            coding = resource["code"]["coding"][0]
+            id = resource["subject"]["reference"].removeprefix("Patient/")
+            rows.append((id, coding["code"], coding["system"].rpartition("-")[2]))
+    return pd.DataFrame(rows, columns=["patient", "code", "version"])
+
+
+def test_mimics_history_differs_from_pycomorb_only_as_documented(data, mimic):
+    from pycomorb import comorbidity
+
+    diagnoses = mimic_diagnoses(data).assign(id=lambda rows: rows.version + rows.code, age=50)
+    distinct = diagnoses.drop(columns="patient").drop_duplicates()
+    options = {"icd_version": "icd9_10", "icd_version_col": "version", "implementation": "quan"}
+    indices = {
+        name: comorbidity(name, distinct, return_categories=True, **options).set_index("id")
+        for name in ("charlson", "elixhauser")
+    }
+    snapshots = {chart.patient_id: (chart, snapshot(chart, AFTER_ALL)) for chart in mimic}
+    differences = defaultdict(list)
+    for name, (index, category) in CATEGORIES.items():
+        flags = indices[index].loc[:, indices[index].columns.str.startswith(category)].any(axis=1)
+        theirs = diagnoses[diagnoses.id.map(flags)].groupby("patient").code.agg(set)
+        for id, (chart, found) in snapshots.items():
+            if found[name].value and id not in theirs:
+                differences[name, "ours"].append({r.code.split()[-1] for r in chart.series[name]})
+            elif id in theirs and not found[name].value:
+                differences[name, "theirs"].append(theirs[id])
+    assert {
+        key: (len(codes), " ".join(sorted(set().union(*codes))))
+        for key, codes in differences.items()
+    } == DIFFERENCES
