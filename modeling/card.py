@@ -123,12 +123,12 @@ class About(Record):
     setting: str = ""  # "in Mexico"
     period: str = ""  # "2023"
     timing: Timing = "now"
-    window_hours: dict[str, PositiveFloat] = {}  # where they differ from the catalogue's
+    window_hours: dict[str, PositiveFloat] = Field({})  # where they differ from the catalogue's
     synthetic: bool = False
     validation: Validation | None = None
     lead_with_rank: bool = False  # the period's rate is too far from today's to lead with
     facts: Facts = Facts()
-    provenance: dict[str, str] = {}
+    provenance: dict[str, str] = Field({})
 
     @property
     def windows(self) -> dict[str, timedelta]:
@@ -141,7 +141,7 @@ class Input(Record):
     name: str
     type: ValueType
     unit: str | None = None
-    choices: list[str] = []
+    choices: list[str] = Field([])
     catalogued: bool = True
 
     @classmethod
@@ -184,7 +184,7 @@ class Card(About):
     built: date
     inputs: list[Input] = Field(min_length=1)
     rules: list[Rule]
-    spo2_on_oxygen_at_most: float = 90  # what an SpO2 that needed oxygen counts as, at best
+    spo2_on_oxygen_at_most: float = 88  # what an SpO2 that needed oxygen counts as, at best
     encoding: Encoding
     members: list[MemberFile] = Field(min_length=1)
     calibration: Calibration
@@ -192,7 +192,8 @@ class Card(About):
     percentiles: list[Probability] = Field(min_length=99, max_length=99)  # of their risks
     performance: Performance
     performance_method: str  # on whom it was measured, and how
-    evaluations: list[Evaluation] = []
+    evaluations: list[Evaluation] = Field([])
+    findings: dict[str, str] = Field({})  # other measurements, in words, each under its heading
     unproven: bool  # it rests on too few events
     checksums: dict[str, str]  # the SHA-256 of each other file
     known_answers: list[Probability]  # the background's risks, checked at every load

@@ -9,7 +9,7 @@ from modeling.card import FEWEST_EVENTS_TO_PROVE, Card
 from modeling.rules import Rule
 from modeling.wording import in_sentence, listed
 
-# "excluded" and "severe" stand in place of a number. "standing" is about the model, not the patient.
+# "excluded" and "severe" stand in place of a number. "standing" is about the model itself.
 Kind = Literal[
     "excluded",
     "severe",

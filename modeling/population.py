@@ -10,6 +10,7 @@ from math import prod
 from statistics import NormalDist
 
 import numpy as np
+from pydantic import Field
 
 from modeling.record import Record
 
@@ -60,7 +61,7 @@ class Population(Record):
     age_edges: list[float]
     rates: list[Rates]  # sex comes first
     points: list[list[int]]  # for each input, Sobol points as ranks below POINTS
-    background: list[list[float]] = []  # made-up patients, against whom a risk is explained
+    background: list[list[float]] = Field([])  # made-up patients, to explain a risk against
 
     def is_listed(self, missing: np.ndarray) -> bool:
         """Whether every possibility is listed with its chance, as against sampled."""

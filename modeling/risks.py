@@ -47,7 +47,7 @@ class RiskModel:
         return Risks(*results)
 
     def possible_risks(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For rows that lack the same inputs: their completions, with each one's risk and chance."""
+        """For rows that lack the same inputs: their completions, with their risks and chances."""
         filled, chances = self.population.possibilities(rows)
         risks = self.predict(filled.reshape(-1, rows.shape[1]))
         return filled, risks.reshape(chances.shape), chances

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from feature_catalogue import Feature, Snapshot
 from modeling.card import Card
+from modeling.rules import on_oxygen
 
 NOT_CAUSAL = "This explains the model. It is not the effect of treating anything."
 
@@ -84,6 +85,8 @@ def _finding(feature: Feature, snapshot: Snapshot) -> str:
     if isinstance(value, bool) or value is None:
         return label if value else f"no {label}"
     shown = feature.format(value)
+    if feature.name == "spo2" and on_oxygen(snapshot):
+        shown += " on oxygen"
     return f"{label} ({in_sentence(shown) if isinstance(value, str) else shown})"
 
 

@@ -1,6 +1,6 @@
 """From a chart to an assessment, the same way for the page, CDS Hooks and the commands."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from feature_catalogue import Entries, Snapshot
@@ -22,11 +22,17 @@ def assess_chart(
 
 
 def first_model(bundles: Mapping[str, Bundle], chart: Chart, at: datetime) -> Bundle:
+    return model_for_setting(bundles, lambda bundle: chart_snapshot(bundle, chart, at))
+
+
+def model_for_setting(
+    bundles: Mapping[str, Bundle], snapshot_for: Callable[[Bundle], Snapshot]
+) -> Bundle:
     """A patient who is admitted, or too ill for the usual model, gets one for admission."""
     firsts = {bundle.card.timing: bundle for bundle in reversed(list(bundles.values()))}
     if len(firsts) == 1:
         return next(iter(bundles.values()))
     usual = firsts["now"]
-    values = chart_snapshot(usual, chart, at)
+    values = snapshot_for(usual)
     too_ill = any(rule.kind == "severe" for rule in holding_rules(usual.card, values))
     return firsts["admission"] if values.situation.admitted or too_ill else usual

@@ -25,7 +25,7 @@ def expecting(path: Path, description: str) -> Iterator[None]:
 
 
 def measurements(rows: pd.DataFrame, columns: Mapping[str, tuple[str, str]]) -> pd.DataFrame:
-    """Each feature from its (column, unit), in the catalogue's unit. Impossible values are blank."""
+    """Each feature from its (column, unit), in the catalogue's unit. An impossible value is NaN."""
     converted = {}
     for name, (column, unit) in columns.items():
         feature = CATALOGUE[name]

@@ -1,6 +1,6 @@
 """Stony Brook University's COVID-19 cases, 2020 (Saltz et al. 2021, TCIA; CC BY 4.0).
 
-The file is the collection's clinical data, `deidentified_overlap_tcia.csv.cleaned.csv_20210806.csv`.
+The file is the collection's `deidentified_overlap_tcia.csv.cleaned.csv_20210806.csv`.
 """
 
 from pathlib import Path

@@ -1,7 +1,7 @@
 """What the shipped models' recipes share: their inputs and settings are fixed, not searched for."""
 
 import tomllib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -14,6 +14,7 @@ from modeling.encoding import fit_encoding
 from modeling.members import Ensemble, Member
 from modeling.packaging import Patients
 from modeling.training.contract import Learner, Model, Rows
+from modeling.training.steps.imputation import Imputation
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,15 @@ def fit_together(
     features: Sequence[Feature],
     cohort: pd.DataFrame,
     log: Collection[str] = (),
-    impute: Callable[[np.ndarray], np.ndarray] | None = None,
+    imputation: Imputation | None = None,
 ) -> Fitted:
     """The learners' plain mean, all fitted on one design."""
     matrix = as_matrix(cohort, features)
     encoding = fit_encoding(features, matrix, log=log)
     design = encoding.apply(matrix)
-    rows = Rows.of(impute(design) if impute else design, cohort["outcome"].to_numpy()).collapsed()
+    if imputation:
+        design = imputation.fit(design, seed=0).transform(design)
+    rows = Rows.of(design, cohort["outcome"].to_numpy()).collapsed()
     # In a fixed order, so that the order of a file's rows does not change the model.
     rows = rows.take(np.lexsort((rows.y, *rows.x.T)))
     models = [learner.fit(rows) for learner in learners]

@@ -1,0 +1,88 @@
+"""`bedside rebuild`: a shipped model, again, from its publishers' own files."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from modeling.bundle import Bundle
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _writable(ctx: click.Context, param: click.Parameter, folder: Path) -> Path:
+    from modeling.atomic import check_folder
+    from modeling.bundle import CARD
+
+    check_folder(folder, CARD)
+    return folder
+
+
+output_option = click.option(
+    "-o",
+    "--output",
+    metavar="BUNDLE",
+    required=True,
+    type=click.Path(path_type=Path),
+    callback=_writable,
+    help="The folder to write.",
+)
+
+
+@click.group()
+def command() -> None:
+    """Rebuild a shipped model from public data.
+
+    \b
+    Example:
+      bedside rebuild diagnosis COVID19MEXICO2022.zip COVID19MEXICO2023.zip -o diagnosis/
+    """
+
+
+@command.command()
+@click.argument("file_2022", type=FILE)
+@click.argument("file_2023", type=FILE)
+@output_option
+def diagnosis(file_2022: Path, file_2023: Path, output: Path) -> None:
+    """From the Mexican health ministry's case files for two years, as CSV or zip.
+
+    \b
+    Example:
+      bedside rebuild diagnosis COVID19MEXICO2022.zip COVID19MEXICO2023.zip -o diagnosis/
+    """
+    from modeling.recipes.diagnosis import build
+
+    _save(build(file_2022, file_2023), output)
+
+
+@command.command()
+@click.argument("montefiore", type=FILE)
+@click.argument("stony_brook", type=FILE)
+@output_option
+def admission(montefiore: Path, stony_brook: Path, output: Path) -> None:
+    """From Montefiore's workbook. Stony Brook's CSV tests it, beside the 4C Mortality Score.
+
+    \b
+    Example:
+      bedside rebuild admission An._Dataset_Neurology.xlsx stony-brook.csv -o admission/
+    """
+    from modeling.recipes.admission import build
+
+    _save(build(montefiore, stony_brook), output)
+
+
+def _save(bundle: "Bundle", output: Path) -> None:
+    from modeling.bundle import save_bundle
+
+    save_bundle(bundle, output)
+    card = bundle.card
+    others = [(each.title, each.performance) for each in card.evaluations]
+    for title, figures in [("Its own cohort", card.performance), *others]:
+        click.echo(
+            f"{title}: {figures.n:,} patients, {figures.events:,} events, AUROC "
+            f"{figures.auroc:.3f}, observed over expected {figures.observed_expected:.2f}"
+        )
+    for heading, finding in card.findings.items():
+        click.echo(f"{heading}: {finding}")
+    click.echo(f"Wrote {card.name} {card.version} to {output}.")
