@@ -11,6 +11,7 @@ import requests
 from pydantic import BaseModel, Field, ValidationError
 
 from fhir_mapping.addresses import require_private_transport
+from fhir_mapping.elements import plain
 from fhir_mapping.search import query
 from fhir_mapping.server import RESOURCE_TYPES
 from fhir_mapping.session import (
@@ -65,9 +66,9 @@ class BulkClient:
             raise EhrError("The server did not start an export. It may not support Bulk Data.")
         return urljoin(response.url, response.headers["Content-Location"])
 
-    def wait(self, status_url: str, report: Callable[[str], None]) -> Manifest:
+    def wait(self, status_url: str, say: Callable[[str], None]) -> Manifest:
         started = time.monotonic()
-        throttled = False
+        throttled, said = False, None
         while (waited := time.monotonic() - started) < MAX_WAIT_SECONDS:
             try:
                 response = self._call("GET", status_url, {"Accept": "application/json"})
@@ -78,19 +79,18 @@ class BulkClient:
             else:
                 if response.status_code != 202:
                     return _manifest(response)
-                report(response.headers.get("X-Progress", ""))
+                if said != (said := plain(response.headers.get("X-Progress")) or ""):
+                    say(f"The server is preparing the export. {said}")
                 asked = retry_after(response)
             pause = asked or min(60, max(0.5, waited / 4))
             time.sleep(pause if throttled else min(pause, max(EARLY_POLL_SECONDS, waited / 2)))
         raise EhrError("The export has not ended in a week.")
 
-    def download(
-        self, file: ExportFile, signed: bool, path: Path, report: Callable[[int], None]
-    ) -> None:
+    def download(self, file: ExportFile, signed: bool, path: Path) -> None:
         """Writes one file, trying again after a broken connection or a passing fault."""
         for pause in DOWNLOAD_PAUSES:
             try:
-                return self._download(file, signed, path, report)
+                return self._download(file, signed, path)
             except NoAnswerError:
                 time.sleep(pause)
             except EhrError as error:
@@ -100,7 +100,7 @@ class BulkClient:
                     time.sleep(max(pause, error.pause))
                 else:
                     raise
-        return self._download(file, signed, path, report)
+        return self._download(file, signed, path)
 
     def release(self, status_url: str) -> None:
         """Tells the server that it may delete the files. It will in time anyway."""
@@ -116,9 +116,7 @@ class BulkClient:
             self._token = self._sign_in()
         return self._token
 
-    def _download(
-        self, file: ExportFile, signed: bool, path: Path, report: Callable[[int], None]
-    ) -> None:
+    def _download(self, file: ExportFile, signed: bool, path: Path) -> None:
         # Asked for as FHIR JSON, HAPI wraps a file in a Binary.
         headers = {"Accept": "application/fhir+ndjson"}
         if signed and self._token and origin(file.url) == origin(self.base_url):
@@ -128,7 +126,7 @@ class BulkClient:
             with _FileSession(self.base_url).get(
                 file.url, headers=headers, stream=True, timeout=timeout
             ) as response:
-                lines = _write(response, path, report)
+                lines = _write(response, path)
         except requests.RequestException as error:
             raise NoAnswerError("The connection failed while a file was being fetched.") from error
         if file.count is not None and lines < file.count:
@@ -164,7 +162,7 @@ def _manifest(response: requests.Response) -> Manifest:
     return manifest
 
 
-def _write(response: requests.Response, path: Path, report: Callable[[int], None]) -> int:
+def _write(response: requests.Response, path: Path) -> int:
     """Gives the number of lines written."""
     if response.status_code != 200:
         raise refusal(response)
@@ -175,7 +173,6 @@ def _write(response: requests.Response, path: Path, report: Callable[[int], None
         for chunk in response.iter_content(2**20):
             file.write(chunk)
             lines += chunk.count(b"\n")
-            report(len(chunk))
         # A later run takes the file as whole, even after a power cut.
         file.flush()
         os.fsync(file.fileno())

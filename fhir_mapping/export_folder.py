@@ -2,9 +2,9 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import urlsplit
 
 import orjson
@@ -19,11 +19,9 @@ from fhir_mapping.session import EhrError
 JOB = "job"
 ERRORS = "errors"
 
-
-class Watcher(Protocol):
-    def waiting(self, progress: str) -> None: ...
-    def fetching(self, number: int, total: int) -> None: ...
-    def received(self, size: int) -> None: ...
+Say = Callable[[str], None]
+# Opens a progress bar with a title and a total, and gives what moves it on.
+Progress = Callable[[str, int], AbstractContextManager[Callable[..., None]]]
 
 
 class Job(BaseModel):
@@ -35,7 +33,9 @@ class Job(BaseModel):
     files: list[str] = []  # tells whether a later manifest is still of the same files
 
 
-def export_group(client: BulkClient, group: str, folder: Path, watcher: Watcher) -> Manifest:
+def export_group(
+    client: BulkClient, group: str, folder: Path, say: Say, progress: Progress
+) -> Manifest:
     """Fills a new folder, going on from an earlier run if there was one."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise BedsideError(f"{folder} is not empty. Name a new folder for the export.")
@@ -43,12 +43,13 @@ def export_group(client: BulkClient, group: str, folder: Path, watcher: Watcher)
     partial = folder.with_name(f"{folder.name}.partial")
     job = _earlier_job(partial, Job(base_url=client.base_url, group=group))
     try:
-        manifest = _manifest(client, job, partial, watcher)
+        manifest = _manifest(client, job, partial, say)
         files = _named(manifest)
         _forget_other_files(partial, job, manifest)
-        for number, (name, file) in enumerate(files.items(), 1):
-            watcher.fetching(number, len(files))
-            _fetch(client, file, manifest.requires_access_token, partial / name, watcher)
+        with progress(f"Fetching {len(files)} files", len(files)) as advance:
+            for name, file in files.items():
+                _fetch(client, file, manifest.requires_access_token, partial / name)
+                advance()
     except (EhrError, OSError) as error:
         if not partial.exists():
             raise
@@ -82,11 +83,11 @@ def _earlier_job(partial: Path, wanted: Job) -> Job:
     return job
 
 
-def _manifest(client: BulkClient, job: Job, partial: Path, watcher: Watcher) -> Manifest:
+def _manifest(client: BulkClient, job: Job, partial: Path, say: Say) -> Manifest:
     """Asked for again on each run, since the addresses of its files may expire."""
     if job.status_url:
         try:
-            return client.wait(job.status_url, watcher.waiting)
+            return client.wait(job.status_url, say)
         except EhrError as error:
             if error.status not in (404, 410):
                 raise
@@ -98,7 +99,7 @@ def _manifest(client: BulkClient, job: Job, partial: Path, watcher: Watcher) -> 
         shutil.rmtree(partial)
         raise
     _save(job, partial)
-    return client.wait(job.status_url, watcher.waiting)
+    return client.wait(job.status_url, say)
 
 
 def _named(manifest: Manifest) -> dict[str, ExportFile]:
@@ -120,14 +121,12 @@ def _forget_other_files(partial: Path, job: Job, manifest: Manifest) -> None:
         _save(job, partial)
 
 
-def _fetch(
-    client: BulkClient, file: ExportFile, signed: bool, path: Path, watcher: Watcher
-) -> None:
+def _fetch(client: BulkClient, file: ExportFile, signed: bool, path: Path) -> None:
     """No file has its own name until all are there, so nothing can read a part as the whole."""
     if not _waiting(path).exists():
         path.parent.mkdir(exist_ok=True)
         arriving = path.with_name(f"{path.name}.arriving")
-        client.download(file, signed, arriving, watcher.received)
+        client.download(file, signed, arriving)
         arriving.replace(_waiting(path))
 
 

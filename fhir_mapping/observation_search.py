@@ -5,10 +5,11 @@ uses. But US Core does not guarantee lists of codes. So the category search that
 starts beside it, as a check on the first page and as the way on if the check fails.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from feature_catalogue import CATALOGUE, FeatureValue, Status
 from fhir_mapping.chart import Chart, Part
@@ -49,7 +50,7 @@ class ObservationSearch:
         )
 
     def by_codes(
-        self, codes: Collection[str] | None = None, more: Parameters | None = None
+        self, codes: frozenset[str] | None = None, more: Parameters | None = None
     ) -> list[str]:
         return [
             query("Observation", patient=self.patient_id, code=",".join(group), **(more or {}))
@@ -194,8 +195,12 @@ def _mentions(observation: Json, bare_codes: set[str]) -> bool:
     )
 
 
-def _groups(codes: Collection[str]) -> list[list[str]]:
-    """As few lists as fit in an address, of even length so that their pages are even too."""
+@lru_cache(maxsize=256)
+def _groups(codes: frozenset[str]) -> list[list[str]]:
+    """As few lists as fit in an address, dealt evenly so that their pages are even too."""
     ordered = sorted(codes)
-    count = -(-len(query("", code=",".join(ordered))) // MAX_CODES_LENGTH) if ordered else 0
-    return [ordered[start::count] for start in range(count)]
+    for count in range(1, len(ordered)):
+        groups = [ordered[start::count] for start in range(count)]
+        if all(len(query("", code=",".join(group))) <= MAX_CODES_LENGTH for group in groups):
+            return groups
+    return [[code] for code in ordered]

@@ -10,10 +10,21 @@ INCOMPLETE = ("suppressed", "incomplete", "too-costly", "timeout", "forbidden")
 
 def explanation(outcome: Json) -> str:
     """The server's words for the first issue that lost us something, or "" if none did."""
-    for issue in objects(outcome.get("issue")):
-        if issue.get("severity") in SERIOUS or issue.get("code") in INCOMPLETE:
-            details = issue.get("details")
-            text = details.get("text") if isinstance(details, dict) else None
-            words = plain(issue.get("diagnostics")) or plain(text) or plain(issue.get("code"))
-            return (words or "").rstrip(".") or "no reason given"
+    for issue in _losses(outcome):
+        details = issue.get("details")
+        text = details.get("text") if isinstance(details, dict) else None
+        words = plain(issue.get("diagnostics")) or plain(text) or plain(issue.get("code"))
+        return (words or "").rstrip(".") or "no reason given"
     return ""
+
+
+def only_withholds(outcome: Json) -> bool:
+    return all(issue.get("code") == "suppressed" for issue in _losses(outcome))
+
+
+def _losses(outcome: Json) -> list[Json]:
+    return [
+        issue
+        for issue in objects(outcome.get("issue"))
+        if issue.get("severity") in SERIOUS or issue.get("code") in INCOMPLETE
+    ]

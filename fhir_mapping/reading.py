@@ -41,7 +41,7 @@ class Reading:
         self.given = given  # answers that came with the request, by their search
         self._lock = Lock()
         self._seen: set[str] = set()
-        self._failures: dict[Failure, None] = {}
+        self._failures: set[Failure] = set()
         self._threads = ThreadPoolExecutor(MAX_THREADS, "read")
         self.errors: dict[Part, EhrError] = {}
 
@@ -87,12 +87,6 @@ class Reading:
                     self._seen.add(name)
                     self._builder.add(resource)
 
-    def fail(self, part: Part, reason: str) -> None:
-        with self._lock:
-            self._failures[Failure(part, f"{LABELS[part]} could not be read in full. {reason}")] = (
-                None
-            )
-
     def chart_so_far(self) -> Chart:
         """The chart as if nothing had failed, to see what is still to be asked for."""
         with self._lock:
@@ -105,10 +99,10 @@ class Reading:
                 self._await(future)
             except EhrError as error:
                 self.errors[part] = error
-                self.fail(part, str(error))
+                self._fail(part, str(error))
         self._threads.shutdown(wait=False)
         with self._lock:
-            return self._builder.build(sorted(self._failures, key=lambda failure: failure.part))
+            return self._builder.build(sorted(self._failures, key=str))
 
     def _await(self, future: Future[None]) -> None:
         while self._server and not future.done():
@@ -126,4 +120,9 @@ class Reading:
     def _take(self, part: Part, page: Page) -> None:
         self.add(page.resources)
         if page.gap:
-            self.fail(part, page.gap)
+            self._fail(part, page.gap, page.withheld)
+
+    def _fail(self, part: Part, reason: str, withheld: bool = False) -> None:
+        sentence = f"{LABELS[part]} could not be read in full. {reason}"
+        with self._lock:
+            self._failures.add(Failure(part, sentence, withheld))

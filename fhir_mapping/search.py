@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode, urljoin
 from fhirclient.server import FHIRServer
 
 from fhir_mapping.elements import Json, objects
-from fhir_mapping.outcomes import explanation
+from fhir_mapping.outcomes import explanation, only_withholds
 from fhir_mapping.session import EhrError, call, json_object
 
 MAX_PAGES = 2_500
@@ -25,6 +25,7 @@ class Page:
     resources: list[Json]
     next_url: str | None
     gap: str  # why the page lacks records that match, or ""
+    withheld: bool  # the gap is the server's choice, and no fault
 
 
 def query(resource_type: str, **parameters: str | list[str]) -> str:
@@ -82,17 +83,17 @@ def parse_page(bundle: Json, url: str) -> Page:
     if bundle.get("resourceType") != "Bundle" or not isinstance(bundle.get("entry", []), list):
         reason = explanation(bundle)
         raise EhrError(f"The server's answer is not a list of records{reason and ': '}{reason}.")
-    resources, gap = [], ""
+    resources, gap, withheld = [], "", False
     for entry in objects(bundle.get("entry")):
         if not isinstance(resource := entry.get("resource"), dict):
             continue
         if resource.get("resourceType") != "OperationOutcome":
             resources.append(resource)
         elif reason := explanation(resource):
-            gap = f"The server left records out ({reason})."
+            gap, withheld = f"The server left records out ({reason}).", only_withholds(resource)
     if (next_url := _next_url(bundle, url)) == "":
-        gap = "The server's link to the next page is malformed."
-    return Page(resources, next_url or None, gap)
+        gap, withheld = "The server's link to the next page is malformed.", False
+    return Page(resources, next_url or None, gap, withheld)
 
 
 def _next_url(bundle: Json, url: str) -> str | None:

@@ -10,8 +10,6 @@ import click
 from feature_catalogue import BedsideError
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from webapp.config import Ehr, Site
 
 REASONS_SHOWN = 5
@@ -33,42 +31,19 @@ def command(config: Path, group: str, issuer: str | None, output: Path) -> None:
     Example:
       bedside export --config site.toml --group covid-positive -o export
     """
-    from rich import progress
-    from rich.console import Console
-
+    from bedside.progress import progress
     from fhir_mapping.bulk import BulkClient
     from fhir_mapping.export_folder import export_group
     from webapp.config import load_site
 
     ehr = _chosen(load_site(config), issuer)
-    columns = (
-        progress.SpinnerColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.FileSizeColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    with progress.Progress(*columns, console=Console(stderr=True)) as bar:
-        manifest = export_group(BulkClient(ehr.issuer, _sign_in(ehr)), group, output, _Watcher(bar))
+    client, say = BulkClient(ehr.issuer, _sign_in(ehr)), partial(click.echo, err=True)
+    manifest = export_group(client, group, output, say, progress)
     click.echo(
         f"Wrote {len(manifest.output)} files to {output}, as of {manifest.transaction_time}."
     )
     if manifest.error:
         _report_errors(output)
-
-
-class _Watcher:
-    def __init__(self, bar: "Progress") -> None:
-        self._bar = bar
-        self._task = bar.add_task("Waiting for the server", total=None)
-
-    def waiting(self, progress: str) -> None:
-        self._bar.update(self._task, description=f"Waiting for the server  {progress[:100]}")
-
-    def fetching(self, number: int, total: int) -> None:
-        self._bar.update(self._task, description=f"Fetching file {number} of {total}")
-
-    def received(self, size: int) -> None:
-        self._bar.advance(self._task, size)
 
 
 def _chosen(site: "Site", issuer: str | None) -> "Ehr":

@@ -112,7 +112,9 @@ def test_polling_keeps_to_retry_after(bulk, pauses):
         Answer(status=429, headers={"Retry-After": date}),
         Answer(status=202, headers={"Retry-After": 120}),
     ]
-    bulk.assert_whole(bulk.export())
+    result = bulk.export()
+    bulk.assert_whole(result)
+    assert "[/bold] 10%" in result.stderr
     assert pauses == [3, 5, pytest.approx(3000, abs=30), 120]
 
 

@@ -143,7 +143,7 @@ def test_a_sites_own_codes_are_searched_for(busy_ehr):
 
 def test_hundreds_of_a_sites_codes_still_fit_in_the_addresses(ehr):
     assert_whole(ehr, SiteMapping(add_codes={"crp": [f"urn:oid:1.2.3|{n}" for n in range(400)]}))
-    assert max(len(request.target) for request in ehr.requests) < 2048
+    assert max(len(each.target) for each in ehr.requests if "page" not in each.query) < 2048
 
 
 def test_a_value_with_a_comparator_is_taken_at_its_limit(ehr):

@@ -144,6 +144,11 @@ def test_epic_withholds_outside_records_so_nothing_is_called_absent(epic):
     assert "Procedures could not be read in full. The server refused access (HTTP 403)." in problems
 
 
+def test_what_epic_withholds_is_told_apart_from_what_it_refuses(epic):
+    chart = read_server(connect(epic.url), ASTHMA, datetime.fromisoformat("2026-05-01T00:00Z"))
+    assert [failure.part for failure in chart.failures if not failure.withheld] == ["procedures"]
+
+
 def test_epics_routine_warnings_are_not_failures(epic):
     epic.withholds = False
     found = read(epic, ASTHMA, "2026-05-01T00:00Z")
