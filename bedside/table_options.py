@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+Command = Callable[..., None]
+
 
 def _renames(_ctx: click.Context, _param: click.Parameter, pairs: list[str]) -> dict[str, str]:
     renames = {}
@@ -18,52 +20,65 @@ def _renames(_ctx: click.Context, _param: click.Parameter, pairs: list[str]) -> 
     return renames
 
 
-def table_argument(command: Callable[..., None]) -> Callable[..., None]:
-    """Hands a command its `table`, already read."""
-
-    @click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-    @click.option(
+_OPTIONS = [
+    click.option(
         "--rename",
+        "renames",
         multiple=True,
         callback=_renames,
         metavar="THEIRS=OURS",
         help="Read a column under our name, with its unit if need be: 'PCR=crp (mg/dL)'.",
-    )
-    @click.option(
+    ),
+    click.option(
         "--decimal",
         type=click.Choice(["point", "comma"]),
+        callback=lambda _ctx, _param, word: {"point": ".", "comma": ","}.get(word),
         help="The decimal mark, where the table leaves 1,234 in doubt.",
-    )
-    @click.option(
+    ),
+    click.option(
         "--dates",
         type=click.Choice(["day-first", "month-first"]),
         help="The order in dates, where the table leaves 01/02/2024 in doubt.",
-    )
-    @click.option(
+    ),
+    click.option(
         "--skip-unreadable",
         is_flag=True,
         help="Take a few unreadable or impossible cells as unknown, and count them.",
-    )
+    ),
+]
+
+
+def with_options(command: Command, options: list[Callable[[Command], Command]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def table_argument(command: Command) -> Command:
+    """Hands a command its `table`, already read."""
+    return _reading(command, folder_okay=False)
+
+
+def table_or_export_argument(command: Command) -> Command:
+    """The same, but a folder is handed over as its path."""
+    return _reading(command, folder_okay=True)
+
+
+def _reading(command: Command, folder_okay: bool) -> Command:
     @wraps(command)
-    def with_table(
-        table: Path,
-        rename: dict[str, str],
-        decimal: str | None,
-        dates: Any,
-        skip_unreadable: bool,
-        **others: Any,
-    ) -> None:
+    def with_table(table: Path, **options: Any) -> None:
         from modeling.tables import read_table
 
-        read = read_table(
-            table,
-            rename,
-            decimal=None if decimal is None else "," if decimal == "comma" else ".",
-            dates=dates,
-            skip_unreadable=skip_unreadable,
-        )
-        command(table=read, **others)
+        how = {
+            name: options.pop(name) for name in ("renames", "decimal", "dates", "skip_unreadable")
+        }
+        if table.is_dir():
+            command(table=table, **options)
+            return
+        read = read_table(table, **how)
+        command(table=read, **options)
         for column, count in read.skipped.items():
             click.echo(f"Unreadable cells in {column!r}, taken as unknown: {count:,}.", err=True)
 
-    return with_table
+    path = click.Path(exists=True, dir_okay=folder_okay, path_type=Path)
+    return with_options(with_table, [click.argument("table", type=path), *_OPTIONS])

@@ -72,7 +72,6 @@ def evaluate(
     table = threshold_table(everyone, bands, presets)
     threshold = table.presets.balanced
     overall = _group("Everyone", everyone, threshold)
-    quarters = None if times is None else rows.split(*_quarters(times))
     return Performance(
         n=overall.n,
         events=overall.events,
@@ -85,7 +84,7 @@ def evaluate(
         calibration=calibration_bins(everyone),
         thresholds=table,
         breakdowns=[_breakdown(name, *split, threshold) for name, split in splits.items()],
-        drift=_breakdown("Quarter", *quarters, threshold) if quarters else None,
+        drift=None if times is None else _drift(rows, times, threshold),
         age_alone=_age_alone(rows, ages),
     )
 
@@ -103,10 +102,13 @@ def _labelled(labels: ArrayLike) -> tuple[np.ndarray, list[str]]:
     return codes, [words.get(str(label), str(label)) for label in distinct]
 
 
-def _quarters(times: ArrayLike) -> tuple[np.ndarray, list[str]]:
+def _drift(rows: _Rows, times: ArrayLike, threshold: float) -> Breakdown:
     dates = pd.DatetimeIndex(times)
     codes, distinct = pd.factorize(dates.year * 4 + dates.quarter - 1, sort=True)
-    return codes, [f"{int(number) // 4} Q{int(number) % 4 + 1}" for number in distinct]
+    labels = [f"{int(number) // 4} Q{int(number) % 4 + 1}" for number in distinct]
+    quarters, hidden = rows.split(codes, labels)
+    quarters.pop("Unknown", None)
+    return _breakdown("Quarter", quarters, hidden, threshold)
 
 
 def _breakdown(name: str, tallies: dict[str, Tally], hidden: int, threshold: float) -> Breakdown:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, ConfigDict
 
 SMALLEST_GROUP = 11
+WELL_CALIBRATED = (0.8, 1.25)  # for observed over expected, and for the slope
 
 
 class Result(BaseModel):

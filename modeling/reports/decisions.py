@@ -17,7 +17,8 @@ def threshold_section(performance: Performance) -> Section:
         chosen |= _presets("Age alone: ", performance.age_alone.thresholds)
     blocks: list[Block] = [
         "A patient is flagged when their risk is at or above the threshold. The balanced preset "
-        "was set where sensitivity equals specificity, and the sensitive one for 90% sensitivity.",
+        "was set where sensitivity equals specificity, and the sensitive one for 90% sensitivity, "
+        "among the patients on whom the model was calibrated.",
         _threshold_chart(table),
         Grid(
             "The presets",

@@ -1,12 +1,15 @@
 """Report sections on groups of patients, and on quarters of the year."""
 
-from modeling.evaluation.performance import SMALLEST_GROUP, Breakdown, Group, Performance
+from modeling.evaluation.performance import (
+    SMALLEST_GROUP,
+    WELL_CALIBRATED,
+    Breakdown,
+    Group,
+    Performance,
+)
 from modeling.reports import charts
 from modeling.reports.kit import COLORS, Block, Chart, Grid, Section
 from modeling.reports.wording import decimals, percent, percents
-
-# A group is pointed out when its whole interval of observed over expected is beyond these.
-WELL_CALIBRATED = (0.8, 1.25)
 
 
 def equity_section(performance: Performance) -> Section | None:
@@ -65,8 +68,8 @@ def drift_section(performance: Performance) -> Section | None:
 
 
 def miscalibrated(breakdowns: list[Breakdown], overall: float = 1) -> list[str]:
-    """The groups whose risks are plainly wrong, even if the `overall` ratio were put right."""
-    low, high = (limit * overall for limit in WELL_CALIBRATED)
+    """The groups whose risks are plainly wrong, and more so than the `overall` ratio explains."""
+    low, high = WELL_CALIBRATED[0] * min(overall, 1), WELL_CALIBRATED[1] * max(overall, 1)
     return [
         f"{name} ({group.observed_expected.value:.2f})"
         for name, group in _named(breakdowns).items()

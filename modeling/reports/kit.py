@@ -17,7 +17,13 @@ from modeling.atomic import atomic_file
 COLORS = ["#0e6a7b", "#b4581b", "#54419b", "#3572a8", "#8a7000", "#a23b72", "#3f7d3a", "#17252f"]
 MUTED = "#6b7a86"
 
-_AXIS = {"gridcolor": "#e8edf0", "zeroline": False, "automargin": True, "title": {"standoff": 10}}
+_AXIS = {
+    "gridcolor": "#e8edf0",
+    "zeroline": False,
+    "automargin": True,
+    "ticklabelstandoff": 4,
+    "title": {"standoff": 10},
+}
 _THEME = {
     "colorway": COLORS,
     "font": {"family": 'Inter, "Segoe UI", system-ui, sans-serif', "size": 12, "color": "#33434f"},

@@ -35,7 +35,9 @@ def performance_tiles(performance: Performance) -> list[Tile]:
         Tile("AUROC", f"{auroc.value:.3f}", f"95% interval {auroc.low:.3f} to {auroc.high:.3f}"),
         alone
         and Tile(
-            "AUROC of age alone", f"{alone.auroc.value:.3f}", f"The model adds {alone.gain:z.3f}"
+            "AUROC of age alone",
+            f"{alone.auroc.value:.3f}",
+            f"The model adds {alone.gain.low:z.3f} to {alone.gain.high:z.3f}",
         ),
         Tile(
             "Observed over expected",

@@ -11,7 +11,7 @@ import pandas as pd
 from feature_catalogue import BadValueError, BedsideError, Feature, Value, uncatalogued
 from feature_catalogue.features import BOOLEAN_WORDS
 from modeling.tables import numerals
-from modeling.tables.dates import Order, parse_times, possible_orders
+from modeling.tables.dates import Order, order_evidence, parse_times
 from modeling.tables.headers import Header
 from modeling.tables.wrong_units import likelier_units
 
@@ -80,15 +80,18 @@ class Column:
         return self._spread(labels)
 
     def times(self) -> pd.Series:
-        orders, matters = possible_orders(self._filled)
-        if self._conventions.dates:
-            orders = [self._conventions.dates]
-        if len(orders) != 1 and matters.any():
+        against, either = order_evidence(self._filled)
+        order = self._conventions.dates or min(against, key=lambda each: against[each].sum())
+        if against[order].any():
             self._refuse_cells(
-                self._filled[matters],
+                self._filled[against[order]], f"{{}} is not a date in {order} order."
+            )
+        if either.any() and not (self._conventions.dates or any(map(any, against.values()))):
+            self._refuse_cells(
+                self._filled[either],
                 "{} could be day first or month first. Give --dates day-first or month-first.",
             )
-        times = parse_times(self._filled, orders[0] if orders else "month-first")
+        times = parse_times(self._filled, order)
         if times.isna().any():
             self._refuse_cells(self._filled[times.isna()], "{} is not a date, such as 2024-03-31.")
         return self._spread(times)

@@ -15,12 +15,11 @@ _YEAR_LAST = r"^([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?[0-9]{2}"
 _FILLERS = pd.to_datetime(["2000-01-01", "2004-03-03"]).to_pydatetime()
 
 
-def possible_orders(cells: pd.Series) -> tuple[list[Order], pd.Series]:
-    """The orders of day and month that fit every cell, and the cells where the order matters."""
+def order_evidence(cells: pd.Series) -> tuple[dict[Order, pd.Series], pd.Series]:
+    """The cells that rule out each order of day and month, and those that could be in either."""
     first, second = (part for _, part in cells.str.extract(_YEAR_LAST).astype(float).items())
-    months: dict[Order, pd.Series] = {"day-first": second, "month-first": first}
-    orders = [order for order, month in months.items() if not (month > 12).any()]
-    return orders, (first <= 12) & (second <= 12) & (first != second)
+    against: dict[Order, pd.Series] = {"day-first": second > 12, "month-first": first > 12}
+    return against, (first <= 12) & (second <= 12) & (first != second)
 
 
 def parse_times(cells: pd.Series, order: Order) -> pd.Series:

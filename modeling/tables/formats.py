@@ -96,7 +96,8 @@ def _workbook(content: bytes, source: str) -> Sheet:
         names = [
             each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
         ]
-        filled = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        filled = list(islice((sheet for sheet in sheets if sheet.height), 2))
     except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
         raise BedsideError(
             f"{source} is not an Excel workbook that can be read. "
@@ -132,10 +133,11 @@ def _text(cell: object) -> str:
 
 
 def _delimited(content: bytes, source: str) -> Sheet:
-    decoded = charset_normalizer.from_bytes(
+    readings = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False, threshold=9
-    ).best()
-    text = "\0" if decoded is None else str(decoded)
+    )
+    # Nearly any bytes are valid cp1252, which Excel writes, so it must not win over valid UTF-8.
+    text = str(min(readings, key=lambda reading: reading.encoding == "cp1252", default="\0"))
     if "\0" in text:
         raise BedsideError(f"{source} is not a CSV, TSV, Excel or Parquet table.")
     delimiter = max(",;\t|", key=lambda each: _regularity(text[:100_000], each))

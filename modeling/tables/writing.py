@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from feature_catalogue import BedsideError
 from modeling.atomic import atomic_file, check_file
@@ -37,6 +38,8 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
 def _cells(column: pd.Series) -> pd.Series:
     if column.dtype == "str":
         return _inert(column)
+    if column.dtype == float:
+        return pd.Series(pa.array(column).cast(pa.string()), dtype="str").set_axis(column.index)
     codes, distinct = pd.factorize(column)
     text = _inert(pd.Series([*map(_text, distinct.tolist()), ""], dtype="str"))
     return text.take(codes).set_axis(column.index)

@@ -1,0 +1,44 @@
+"""A table's columns in the forms that models and evaluations take."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from feature_catalogue import CATALOGUE, BedsideError, Feature
+from modeling.encoding import as_number
+from modeling.tables.table import Table
+from modeling.wording import capitalised
+
+MOST_GROUPS = 50
+
+
+def input_matrix(table: Table, features: Sequence[Feature]) -> np.ndarray:
+    """A model's matrix, with NaN for a blank cell. Every feature must have a column."""
+    frame = table.frame(features)
+    for feature in features:
+        if feature.type == "category":
+            places = {choice: as_number(feature, choice) for choice in feature.choices}
+            frame[feature.name] = frame[feature.name].map(places)
+    return frame.to_numpy(float, copy=True)
+
+
+def report_ages(table: Table) -> np.ndarray | None:
+    return table.values(CATALOGUE["age"]).to_numpy() if "age" in table else None
+
+
+def report_groups(table: Table, by: Iterable[str] = ()) -> dict[str, pd.Series]:
+    """Sex, race and ethnicity where the table has them, and the named columns, by heading."""
+    groups = {}
+    for name in [*(each for each in ("sex", "race", "ethnicity") if each in table), *by]:
+        header, labels = table.header(name), table.groups(name)
+        if header.name == "age":  # its bands are always reported
+            continue
+        if labels.nunique() > MOST_GROUPS:
+            raise BedsideError(
+                f"{table.source}, column {header.written!r}: {labels.nunique():,} values are too "
+                f"many to report by. Group them into {MOST_GROUPS} or fewer."
+            )
+        if labels.notna().any():
+            groups[capitalised(header.feature.label if header.feature else header.name)] = labels
+    return groups

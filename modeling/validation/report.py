@@ -1,0 +1,132 @@
+"""The reports of `validate` and `recalibrate`, and the lines that they print."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from modeling import wording
+from modeling.card import FEWEST_EVENTS_TO_PROVE
+from modeling.evaluation.performance import WELL_CALIBRATED, Performance
+from modeling.reports.groups import miscalibrated
+from modeling.reports.kit import Block, Grid, Report, Section
+from modeling.reports.sections import performance_sections, performance_tiles
+from modeling.reports.wording import percent
+from modeling.validation.result import Result
+from modeling.validation.verdict import LEAST_AUROC, Verdict
+
+OFTEN_BLANK = 0.3
+NEXT_STEP = {
+    Verdict.FIT: "Look over the groups before use, and validate again each quarter.",
+    Verdict.RECALIBRATE: "Next, run bedside recalibrate on this table.",
+    Verdict.RETRAIN: "Check that the columns mean what the model expects, then run bedside train.",
+    Verdict.TOO_FEW: "Gather a longer period, or more sites.",
+}
+
+
+def validation_report(result: Result) -> Report:
+    card = result.model.card
+    on_card = card.performance
+    context = (
+        f"The model's card gives an AUROC of {on_card.auroc.value:.3f} and an event rate of "
+        f"{percent(on_card.rate)}, among {wording.cohort(card)}."
+    )
+    return _report(
+        result, f"Validation of the {card.name} model", context, {"On its card": on_card}
+    )
+
+
+def recalibration_report(result: Result, before: Result) -> Report:
+    context = (
+        f"Observed over expected was {before.performance.observed_expected:.2f} before "
+        "recalibration. Each patient's new risk is from a calibration fitted without them."
+    )
+    title = f"Recalibration of the {before.model.card.name} model"
+    return _report(result, title, context, {"Before recalibration": before.performance})
+
+
+def report_lines(report: Report) -> list[str]:
+    """The report's first screen, for a terminal."""
+    tiles = [f"  {tile.label:<24}{tile.value:>9}   {tile.detail}" for tile in report.tiles]
+    return [report.subtitle, *tiles, *report.findings, *report.warnings]
+
+
+def _report(result: Result, title: str, context: str, beside: Mapping[str, Performance]) -> Report:
+    card, sample, judgement = result.model.card, result.sample, result.judgement
+    subtitle = [wording.capitalised(wording.outcome(card)), sample.source, sample.span]
+    return Report(
+        f"{title} at {result.site}",
+        f"{judgement.reason} {NEXT_STEP[judgement.verdict]}",
+        [context, *_findings(result)],
+        [*performance_sections(result.performance, beside), _rows_section(result), _method(result)],
+        result.warnings,
+        tiles=performance_tiles(result.performance),
+        verdict=f"Verdict: {judgement.verdict}",
+        subtitle=" · ".join(filter(None, subtitle)),
+    )
+
+
+def _findings(result: Result) -> list[str]:
+    performance, sample = result.performance, result.sample
+    point = performance.thresholds.at(performance.thresholds.presets.balanced)
+    findings = [
+        f"At the balanced preset, {percent(point.threshold)}, it flags "
+        f"{percent(point.flagged / point.n)} of patients and catches {percent(point.sensitivity)} "
+        "of events."
+    ]
+    if groups := miscalibrated(performance.breakdowns, performance.observed_expected.value):
+        findings.append(f"Observed over expected is plainly off for {'; '.join(groups[:6])}.")
+    blank = [
+        f"{label} ({share:.0%})" for label, share in _blanks(result).items() if share >= OFTEN_BLANK
+    ]
+    if blank:
+        findings.append(f"Often blank, and so averaged over: {wording.listed(blank)}.")
+    if sample.left_out:
+        ((reason, count),), total = sample.left_out.most_common(1), sample.left_out.total()
+        most = "" if count == total else f" ({count:,} of them)"
+        findings.append(f"Rows left out: {total:,}. The reason{most}: {reason}")
+    if sample.times is None:
+        findings.append("Drift was not examined. Name a column of dates with --time.")
+    return findings
+
+
+def _blanks(result: Result) -> dict[str, float]:
+    labels = [feature.label for feature in result.model.features]
+    return dict(zip(labels, np.isnan(result.sample.matrix).mean(axis=0).tolist(), strict=True))
+
+
+def _rows_section(result: Result) -> Section:
+    blocks: list[Block] = [
+        "A model is judged on the rows for which the app would show a number. A blank input is "
+        "unknown, and the risk averages over what it could be, as it does in the app.",
+        Grid("Inputs", ["Input", "Blank"], [[k, percent(v)] for k, v in _blanks(result).items()]),
+    ]
+    if left_out := result.sample.left_out:
+        rows = [[reason, f"{count:,}"] for reason, count in left_out.most_common()]
+        blocks.append(Grid("Left out", ["Reason", "Rows"], rows))
+    return Section("The rows", blocks)
+
+
+def _method(result: Result) -> Section:
+    card, limits = result.model.card, "{} to {}".format(*WELL_CALIBRATED)
+    rules = {
+        Verdict.TOO_FEW: f"Under {FEWEST_EVENTS_TO_PROVE} patients have the outcome, or lack it.",
+        Verdict.RETRAIN: f"AUROC is under {LEAST_AUROC}, or below that of age alone beyond chance.",
+        Verdict.RECALIBRATE: f"Observed over expected, overall or in the latest quarters, or the "
+        f"calibration slope is outside {limits}, with an interval that excludes 1.",
+        Verdict.FIT: "None of these holds.",
+    }
+    return Section(
+        "Method",
+        [
+            f"The model is {card.name}, version {card.version}. Intervals are DeLong's for AUROC, "
+            "Wilson's for rates and Wald's otherwise, with rows taken as independent. Age alone is "
+            "a logistic model fitted on these same patients. Figures are too good if the model was "
+            "trained on any of these rows.",
+            Grid(
+                "The verdict is the first that applies",
+                ["Verdict", "When"],
+                [[verdict.capitalize(), rule] for verdict, rule in rules.items()],
+                words=True,
+            ),
+        ],
+    )

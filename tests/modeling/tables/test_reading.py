@@ -1,0 +1,254 @@
+import gzip
+import io
+from datetime import date
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from feature_catalogue import CATALOGUE, BedsideError
+from modeling.tables import formats
+
+CLEAN = "id,age,sex,diabetes,crp,d_dimer\n007,45,male,true,0.5,1250\n008,80,female,,122.5,850\n"
+FEATURES = [CATALOGUE[name] for name in ("age", "sex", "diabetes", "crp", "d_dimer")]
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def workbook(*sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+SAME_AS_CLEAN = {
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": SEMICOLONS,
+    "thousands with points": SEMICOLONS.replace("1250", "1.250"),
+    "thousands with commas": CLEAN.replace("1250", '"1,250"'),
+    "thousands with spaces": CLEAN.replace("1250", "1\u202f250"),
+    "byte-order mark": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows": CLEAN.replace("d_dimer", "D-dimer (µg/L FEU)").encode("cp1252"),
+    "title": "Cohort, by ward\nExported:,2024-01-01,,,,\n\n" + CLEAN,
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "rows that end in a delimiter": CLEAN.replace("0\n", "0,\n"),
+    "as typed": " ID, Age (years), GENDER,Diabetes (Y/N),CRP [mg/dL],D dimer\n"
+    "007, 45.7, M,yes,<0.05,1250\n008,80.0,f,NA,12.25,0.85 mg/L FEU",
+    "unit in a snake": CLEAN.replace("crp", "crp_mg_dl")
+    .replace("0.5", ".05")
+    .replace("122.5", "12.25"),
+    "excel": workbook(
+        [
+            ["A title"],
+            [],
+            CLEAN.split()[0].split(","),
+            ["007", 45, "M", True, 0.5, 1250],
+            ["008", 80, "F", None, 122.5, 850.0],
+        ]
+    ),
+    "parquet": pd.read_csv(io.StringIO(CLEAN), dtype={"id": str, "sex": "category"}).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("form", SAME_AS_CLEAN)
+def test_a_table_reads_the_same_however_it_was_saved(saved, form):
+    table = saved(SAME_AS_CLEAN[form])
+    assert table.frame(FEATURES).fillna(-1).to_numpy().tolist() == [
+        [45, "male", 1, 0.5, 1250],
+        [80, "female", -1, 122.5, 850],
+    ]
+    assert table.labels("id").tolist() == ["007", "008"]
+    assert len(table.cells.columns) == 6
+
+
+def test_a_compressed_table(saved):
+    content = gzip.compress(CLEAN.encode())
+    assert len(saved(content, name="table.csv.gz")) == 2
+    with pytest.raises(BedsideError, match="cut short"):
+        saved(content[:-12], name="table.csv.gz")
+
+
+def test_it_says_which_of_several_sheets_it_read(saved):
+    table = saved(workbook([["at"], [date(2024, 2, 1)]], [["notes"], ["none"]]))
+    assert table.source == "table.csv (first sheet, 'Sheet1')"
+    assert table.times("at").dt.month.tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("age,sex\n", "no rows"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a CSV"),
+        (SAME_AS_CLEAN["excel"][:900], "not an Excel workbook"),
+        (SAME_AS_CLEAN["parquet"][:900], "not a Parquet file"),
+        (CLEAN.replace("122.5", "122,5"), "row 3: 7 cells under a header of 6"),
+        (CLEAN[:-8], "row 3: 5 cells"),
+        (CLEAN.replace("1250", '"1250'), "row 2: a quotation mark"),
+        ("Title\n\n" + CLEAN.replace("122.5", "high"), "column 'crp', row 5: CRP must be a number"),
+        (CLEAN.replace("80", "180"), "column 'age', row 3: Age of 180 years is not possible"),
+        (CLEAN.replace("true", "2"), "column 'diabetes', row 2: Diabetes must be yes or no"),
+        (CLEAN.replace("true", "none"), "must be yes or no"),
+        (CLEAN.replace("crp", "CRP (%)"), r"column 'CRP \(%\)': CRP cannot be in '%'"),
+        (CLEAN.replace("crp", "crp1"), 'no column for crp. .* --rename "crp1=crp"'),
+        (CLEAN.replace("diabetes", "Diabetes (0=yes)"), "no column for diabetes"),
+        (CLEAN.replace("id", "age"), "more than one column for age"),
+        (CLEAN.replace("id", "AGE (years)"), "more than one column for age"),
+        ('age,sex,diabetes,crp,d_dimer\n1,f,y,1,"1,250"', "row 2: '1,250' could have decimals"),
+        ("age;sex;diabetes;crp;d_dimer\n1;f;y;1.250;900", "row 2: '1.250' could have decimals"),
+    ],
+    ids=lambda each: each if isinstance(each, str) and len(each) < 60 else "",
+)
+def test_a_fault_is_named(saved, content, message):
+    with pytest.raises(BedsideError, match=message):
+        saved(content).frame(FEATURES)
+
+
+def test_limits_are_refused(saved, monkeypatch):
+    with pytest.raises(BedsideError, match="more than 2,000 columns"):
+        saved("a," * 2001 + "\n" + "1," * 2001)
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"] = book.active["XFD1048576"] = "age"
+    book.save(content)
+    with pytest.raises(BedsideError, match="cells in a sheet"):
+        saved(content.getvalue())
+    monkeypatch.setattr(formats, "MOST_BYTES", 1000)
+    with pytest.raises(BedsideError, match="more than 1,000 bytes"):
+        saved(gzip.compress(b"1\n" * 10_000), name="table.csv.gz")
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(",", 1.25), (".", 1250)])
+def test_the_user_can_settle_the_decimal_mark(saved, decimal, value):
+    assert saved("id;ferritin\na;1,250", decimal=decimal).values(CATALOGUE["ferritin"])[2] == value
+
+
+def test_renames_can_swap_choose_and_carry_units(saved):
+    table = saved(
+        "sex,age,PCR (mg/dL),Krea,creatinine\n50,m,2,88.4,9",
+        {"sex": "age", "age": "sex", "PCR (mg/dL)": "crp", "krea": "creatinine (umol/L)"},
+    )
+    frame = table.frame(CATALOGUE[name] for name in ("age", "sex", "crp", "creatinine"))
+    assert frame.loc[2].tolist() == [50, "male", 20, pytest.approx(1, abs=1e-3)]
+    with pytest.raises(BedsideError, match="no column 'Edad' to rename"):
+        saved(CLEAN, {"Edad": "age"})
+
+
+@pytest.mark.parametrize("share", ["Lymphocytes (%)", "lymphocytes %"])
+def test_a_percentage_is_never_taken_for_a_count(saved, share):
+    lymphocytes = CATALOGUE["lymphocytes"]
+    assert saved(f"{share},Lymphocytes 10^9/L\n20,1.5").values(lymphocytes)[2] == 1.5
+    with pytest.raises(BedsideError, match="cannot be in '%'"):
+        saved(f"{share}\n20").values(lymphocytes)
+
+
+def test_only_a_few_unreadable_cells_can_be_skipped(saved):
+    table = saved("age\n" + "50\n" * 20 + "999\nold\n", skip_unreadable=True)
+    assert (table.values(CATALOGUE["age"]).isna().sum(), table.skipped) == (2, {"age": 2})
+    with pytest.raises(BedsideError, match=r"row 3 \(and 9 more\)"):
+        saved("diabetes\n" + "1\n2\n" * 10, skip_unreadable=True).values(CATALOGUE["diabetes"])
+
+
+def test_columns_outside_the_catalogue_are_inferred(saved):
+    table = saved("Frail,Score,Ward\n" + "yes,1.5,East\nNo,2,east\n,3,West\n" * 3 + "y,oops,West")
+    frail, score, ward = (table.feature(name) for name in table.names)
+    assert (frail.type, score.type, list(ward.choices)) == ("boolean", "number", ["East", "West"])
+    assert table.values(ward).tolist()[:3] == ["East", "East", "West"]
+    with pytest.raises(BedsideError, match="column 'Score', row 11"):
+        table.values(score)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["0"] * 50, "is 0 in every row"),
+        (["1"] * 19 + ["0"] * 50, "19 events in 69 rows"),
+        (["1", "0", ""], "row 4: the outcome is blank"),
+        (["1", "0", "2"], "row 4: The outcome must be yes or no"),
+    ],
+)
+def test_an_unusable_outcome_is_named(saved, cells, message):
+    with pytest.raises(BedsideError, match=f"column 'Died'.*{message}"):
+        saved("id,Died\n" + "\n".join(f"1,{cell}" for cell in cells)).outcome("died")
+
+
+@pytest.mark.parametrize(
+    ("cells", "order"),
+    [
+        (["2024-02-01T09:30:00-05:00"], None),
+        (["2024/02/01 14:30"], None),
+        (["1 Feb 2024 14:30"], None),
+        (["01.02.2024 14:30", "13.02.2024"], None),
+        (["2/1/24 2:30 PM", "2/13/24"], None),
+        (["01/02/2024 14:30"], "day-first"),
+    ],
+)
+def test_times(saved, cells, order):
+    times = saved("at\n" + "\n".join(cells), dates=order).times("at")
+    assert times[2] == pd.Timestamp("2024-02-01 14:30Z")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/02/2024"], "day first or month first"),
+        (["13/02/2024", "02/13/2024"], "not a date in day-first order"),
+        *(
+            ([cell], "not a date")
+            for cell in ["45323", "2024-02-30", "March", "1 Feb 2024 9:00 CST"]
+        ),
+    ],
+)
+def test_a_doubtful_date_is_never_guessed(saved, cells, message):
+    with pytest.raises(BedsideError, match=f"column 'at', row .*{message}"):
+        saved("at\n" + "\n".join(cells)).times("at")
+
+
+def column(name, median, spread):
+    values = median * np.random.default_rng(0).lognormal(0, spread, 300)
+    return "\n".join([name, *(f"{value:.3f}" for value in values)])
+
+
+@pytest.mark.parametrize(
+    ("name", "median", "spread", "unit"),
+    [
+        ("crp", 7, 0.8, "mg/dL"),
+        ("creatinine", 85, 0.4, "µmol/L"),
+        ("bun", 7, 0.6, "mmol/L"),
+        ("troponin", 14, 1, "ng/L"),
+        ("d_dimer", 1.2, 1, "µg/mL FEU"),
+        ("temperature", 99, 0.01, "°F"),
+        ("hemoglobin", 8, 0.12, "mmol/L"),
+        ("lymphocytes", 15, 0.5, "another unit"),
+    ],
+)
+def test_a_column_in_another_unit_is_refused(saved, name, median, spread, unit):
+    with pytest.raises(BedsideError, match=f"column '{name}'.* look like {unit}"):
+        saved(column(name, median, spread), skip_unreadable=True).values(CATALOGUE[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "median", "spread"),
+    [
+        ("crp", 6, 1.3),  # outpatients
+        ("crp", 180, 0.5),  # intensive care
+        ("creatinine", 8, 0.4),  # dialysis
+        ("bun", 10, 0.3),  # young adults
+        ("hemoglobin", 9.5, 0.15),  # intensive care
+        ("troponin", 1.5, 1.8),  # a coronary unit
+    ],
+)
+def test_another_population_is_not_another_unit(saved, name, median, spread):
+    values = saved(column(name, median, spread)).values(CATALOGUE[name])
+    assert values.median() == pytest.approx(median, rel=0.3)
+
+
+def test_a_stated_unit_is_believed(saved):
+    assert saved(column("CRP (mg/L)", 2, 0.5)).values(CATALOGUE["crp"]).max() < 20
