@@ -11,14 +11,11 @@ export const plain = (text) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 function loadPlotly() {
-  loading ??= new Promise((resolve, reject) => {
+  loading ??= new Promise((resolve) => {
     const script = document.createElement("script");
     script.src = document.getElementById("plotly.js-style-global").dataset.script;
     script.onload = () => resolve(window.Plotly);
-    script.onerror = () => {
-      loading = undefined;
-      reject(new Error("Plotly could not be loaded."));
-    };
+    script.onerror = () => resolve((loading = undefined)); // The next chart tries again.
     requestAnimationFrame(() => setTimeout(() => document.head.append(script)));
   });
   return loading;
@@ -27,7 +24,7 @@ function loadPlotly() {
 /** Draws or redraws a chart. Its figures are also in the page as text, so it need not be live. */
 export async function draw(element, traces, layout, config = {}) {
   const Plotly = await loadPlotly();
-  if (!element.isConnected) return;
+  if (!Plotly || !element.isConnected) return;
   const axis = { fixedrange: true, zeroline: false, gridcolor: "#e9eef1", automargin: true };
   await Plotly.react(
     element,

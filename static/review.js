@@ -1,0 +1,79 @@
+// Turns what the clinician does into changes for the server.
+//
+// A change is {text, unit} for a value, {text: ""} for unknown, or null for the chart's value.
+
+import { readChartAgain, settle, update, view } from "./sync.js";
+import "./threshold.js";
+import "./waterfall.js";
+
+const TYPING_PAUSE_MS = 500;
+
+const review = document.getElementById("review");
+
+function enter(control, delay) {
+  const unit = control.closest(".field").querySelector(".unit select")?.value;
+  view.changes[control.name] = { text: control.value, unit };
+  update(delay);
+}
+
+/** A typed number keeps its digits in the new unit. The chart's is converted. */
+function chooseUnit(select) {
+  const field = select.closest(".field");
+  const input = field.querySelector("input");
+  view.units[input.name] = select.value;
+  if (field.dataset.status === "entered" || input.name in view.changes) enter(input);
+  else update();
+}
+
+async function copyNote() {
+  if (!(await settle())) return review.querySelector("[aria-invalid]")?.focus();
+  const text = document.getElementById("note-text");
+  text.value = review.dataset.note;
+  document.getElementById("note").showModal();
+  text.select();
+  text.scrollTop = 0;
+  // An EHR's frame is seldom granted navigator.clipboard. This older call needs no grant.
+  document.getElementById("note-status").textContent = document.execCommand("copy")
+    ? "Copied. Paste it into your note."
+    : "The text is selected. Press Ctrl+C, or ⌘C, to copy it.";
+}
+
+const actions = {
+  change(button) {
+    Object.assign(view.changes, JSON.parse(button.dataset.changes));
+    update();
+  },
+  model(button) {
+    view.model = button.value;
+    update();
+  },
+  clear() {
+    view.changes = {};
+    update();
+  },
+  focus: (button) => document.getElementById(button.value).querySelector("input, select").focus(),
+  retry: () => update(),
+  reread: readChartAgain,
+  copy: copyNote,
+  print: () => print(),
+};
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-action]");
+  if (button) actions[button.dataset.action](button);
+});
+
+review.addEventListener("input", ({ target }) => {
+  if (!target.matches(".field input[type=text]")) return;
+  target.dataset.typing = "";
+  enter(target, TYPING_PAUSE_MS);
+});
+
+review.addEventListener("change", ({ target }) => {
+  delete target.dataset.typing;
+  if (target.matches(".unit select")) chooseUnit(target);
+  else if (target.matches(".field [name]")) enter(target);
+});
+
+new IntersectionObserver((entries) => document.body.classList.toggle("scrolled", !entries.at(-1).isIntersecting))
+  .observe(document.getElementById("risk-title"));

@@ -1,0 +1,120 @@
+// Keeps the page in step with the server, which works out and words every number.
+//
+// One request is out at a time, and an answer is shown only if nothing was edited while it was
+// on its way. From an edit until its answer, the page's state fades or hides the results.
+
+import { morph } from "./morph.js";
+
+const TIMEOUT_MS = 45_000; // Reading the chart again may take the EHR's whole deadline.
+const ENDED = [401, 403, 404, 410];
+
+const page = document.getElementById("page");
+const review = document.getElementById("review");
+const stored = "csrf" in page.dataset; // A launch's entries are on the server; the calculator's are not.
+
+// History's state outlives a reload, but belongs to this tab's visit alone and is in no address.
+export const view = { model: review.dataset.model, changes: {}, units: {}, thresholds: {} };
+if (stored) view.thresholds = history.state?.thresholds ?? {};
+else Object.assign(view, history.state);
+
+let edits = 0;
+let reread = false;
+let timer;
+let sending;
+
+export function remember() {
+  history.replaceState(stored ? { thresholds: view.thresholds } : view, "");
+}
+
+export function post(url, body) {
+  return fetch(url, {
+    method: "POST",
+    headers: { "Content-Type": "application/json", "X-CSRF-Token": page.dataset.csrf ?? "" },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
+}
+
+/** Call after changing `view`. A delay lets typing finish. */
+export function update(delay = 0) {
+  edits += 1;
+  setState("updating");
+  remember();
+  clearTimeout(timer);
+  timer = delay ? setTimeout(send, delay) : void send();
+}
+
+export function readChartAgain() {
+  reread = true;
+  update();
+}
+
+/** Brings the page up to date. Gives what it then shows, or null if it shows no result. */
+export async function settle() {
+  update();
+  await sending;
+  const { model, risk, threshold, digest } = review.dataset;
+  if (page.dataset.state !== "ready" || !digest) return null;
+  return { model, risk: JSON.parse(risk), threshold: JSON.parse(threshold), digest };
+}
+
+function send() {
+  timer = undefined;
+  sending ??= exchange()
+    .catch(() => setState("failed"))
+    .finally(() => (sending = undefined));
+}
+
+async function exchange() {
+  const sent = edits;
+  const { model, changes, units, thresholds } = view;
+  const asked = { model, changes, units, threshold: thresholds[model], reread };
+  const response = await post(page.dataset.url, asked);
+  // The server's own page says why the launch ended, and takes the patient off the screen.
+  if (stored && ENDED.includes(response.status)) return location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  const html = await response.text();
+  if (asked.reread) reread = false;
+  if (sent === edits) show(html);
+  else if (!timer) await exchange();
+}
+
+function show(html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  const focused = document.activeElement;
+  const field = focused.closest(".field");
+  // The server's spelling of a value must not overwrite one that is still being typed.
+  if (focused.matches("[data-typing]")) {
+    const twin = fresh.getElementById(focused.id);
+    twin?.setAttribute("value", focused.value);
+    twin?.setAttribute("data-typing", "");
+  }
+  for (const part of [...fresh.body.children]) morph(document.getElementById(part.id), part);
+  if (!focused.isConnected) refocus(field);
+  if (stored) forgetAccepted();
+  setState("ready");
+  document.getElementById("announcement").textContent = review.dataset.announcement;
+  document.dispatchEvent(new Event("bedside:updated"));
+}
+
+/** A button that has done its job goes away. The focus stays near where it was. */
+function refocus(field) {
+  const control = field?.isConnected && field.querySelector("input:checked, input[type=text], select");
+  (control || document.getElementById("inputs-title")).focus();
+}
+
+/** A refused change is sent again with the next, so that its message stays beside its field. */
+function forgetAccepted() {
+  for (const name of Object.keys(view.changes)) {
+    if (!review.querySelector(`[name="${CSS.escape(name)}"][aria-invalid]`)) delete view.changes[name];
+  }
+}
+
+function setState(state) {
+  page.dataset.state = state;
+  document.getElementById("failure").hidden = state !== "failed";
+}
+
+if (!stored && history.state) update();
+// A page that comes back from the browser's memory may be of a launch that has since ended.
+addEventListener("pageshow", (event) => event.persisted && update());

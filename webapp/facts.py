@@ -1,0 +1,24 @@
+"""Model Facts: a page for each model on offer, made from its card alone."""
+
+from flask import Blueprint, abort, render_template
+
+from modeling import wording
+from modeling.notices import model_notices
+from webapp.current import current_models
+from webapp.presenters.calibration import calibration_chart
+
+blueprint = Blueprint("facts", __name__)
+
+
+@blueprint.get("/models/<name>")
+def show(name: str) -> str:
+    bundle = current_models().get(name) or abort(404, "This site offers no model of that name.")
+    return render_template(
+        "facts.html",
+        card=bundle.card,
+        features=bundle.features,
+        models=current_models(),
+        notices=model_notices(bundle.card),
+        calibration=calibration_chart(bundle.card.performance),
+        wording=wording,
+    )

@@ -1,0 +1,154 @@
+"""The threshold panel, with every row worded ahead so that moving the threshold needs no request."""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+
+from modeling.assessor import Assessment
+from modeling.evaluation.performance import Counts, Point, ThresholdTable
+
+# What is said of a threshold, in the order of `_words`.
+MEASURES = (
+    "Sensitivity",
+    "Specificity",
+    "Positive predictive value",
+    "Negative predictive value",
+    "Flagged",
+    "Caught",
+    "Missed",
+)
+VERDICTS = {
+    "above": "This patient is at or above the threshold.",
+    "below": "This patient is below the threshold.",
+    "above-unsure": "This patient is at or above the threshold, but the range reaches below it.",
+    "below-unsure": "This patient is below the threshold, but the range reaches it.",
+}
+MOST_TICKS = 6
+
+
+@dataclass(frozen=True)
+class Panel:
+    groups: list[Counts]  # everyone, then the patient's age band
+    presets: dict[str, float]
+    table: Markup  # JSON, for threshold.js
+    words: list[str]  # of the row in use: the threshold, then each group's measures
+    patient: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Places a risk from 0 to 1 along a logarithmic axis."""
+
+    low: float
+    high: float
+
+    def __call__(self, risk: float) -> float:
+        within = min(max(risk, self.low), self.high)
+        return round(math.log(within / self.low) / (math.log(self.high / self.low) or 1), 5)
+
+    def ticks(self) -> dict[str, list[Any]]:
+        for digits in ((1, 2, 5), (1, 3), (1,)):
+            round_risks = (float(f"{each}e{power}") for power in range(-6, 0) for each in digits)
+            risks = [risk for risk in round_risks if self.low <= risk <= self.high]
+            if len(risks) <= MOST_TICKS:
+                break
+        return {"at": [self(risk) for risk in risks], "text": list(map(exact_percent, risks))}
+
+
+def exact_percent(threshold: float) -> str:
+    """A threshold is a choice, not an estimate, so it is not rounded as a risk is."""
+    return f"{100 * threshold:g}%"
+
+
+def standing(assessment: Assessment, threshold: float) -> str | None:
+    if assessment.risk is None or assessment.range is None:
+        return None
+    low, high = assessment.range
+    side = "above" if assessment.risk >= threshold else "below"
+    return f"{side}-unsure" if low < threshold <= high else side
+
+
+def verdict(assessment: Assessment, threshold: float) -> str:
+    return VERDICTS.get(standing(assessment, threshold) or "", "")
+
+
+def threshold_panel(assessment: Assessment, threshold: float, default: float) -> Panel:
+    table, age = assessment.card.performance.thresholds, assessment.snapshot["age"].value
+    band = None if age is None else table.band(float(age))
+    groups = [table.everyone, band] if band else [table.everyone]
+    presets = {
+        "Sensitivity = specificity": table.presets.balanced,
+        "90% sensitivity": table.presets.sensitive,
+    }
+    if default not in presets.values():
+        presets["This site’s default"] = default
+    thresholds = sorted({*table.thresholds, default})
+    return Panel(
+        groups,
+        presets,
+        _table_json(table, groups, thresholds),
+        _row(table, groups, threshold),
+        _patient(assessment, _Scale(thresholds[0], thresholds[-1])),
+    )
+
+
+def _patient(assessment: Assessment, place: _Scale) -> dict[str, Any] | None:
+    if assessment.risk is None or assessment.range is None:
+        return None
+    low, high = assessment.range
+    label = f"This patient, {assessment.risk_text}"
+    return {"at": place(assessment.risk), "low": place(low), "high": place(high), "label": label}
+
+
+def _table_json(table: ThresholdTable, groups: list[Counts], thresholds: list[float]) -> Markup:
+    place = _Scale(thresholds[0], thresholds[-1])
+    points = [_point(table, table.everyone, threshold) for threshold in thresholds]
+    return htmlsafe_json_dumps(
+        {
+            "thresholds": thresholds,
+            "positions": list(map(place, thresholds)),
+            "sensitivity": [round(point.sensitivity or 0, 3) for point in points],
+            "specificity": [round(point.specificity or 0, 3) for point in points],
+            "words": [_row(table, groups, threshold) for threshold in thresholds],
+            "ticks": place.ticks(),
+        },
+        separators=(",", ":"),
+    )
+
+
+def _row(table: ThresholdTable, groups: list[Counts], threshold: float) -> list[str]:
+    measures = (word for group in groups for word in _words(_point(table, group, threshold)))
+    return [exact_percent(threshold), *measures]
+
+
+def _point(table: ThresholdTable, group: Counts, threshold: float) -> Point:
+    """A site's threshold may fall between two rows, which are too close to tell apart."""
+    row = max(bisect_right(table.thresholds, threshold) - 1, 0)
+    return Point(threshold, group.n, group.events, group.flagged[row], group.caught[row])
+
+
+@lru_cache(maxsize=8192)
+def _words(point: Point) -> tuple[str, ...]:
+    rates = (point.sensitivity, point.specificity, point.ppv, point.npv)
+    counts = (point.flagged, point.caught, point.missed)
+    return (*map(_rate, rates), *(_count(point.per_thousand(count)) for count in counts))
+
+
+def _rate(rate: float | None) -> str:
+    """Near either end a digit more is kept, and only all or none reads as 100% or 0%."""
+    if rate is None:
+        return "–"
+    if rate in (0, 1) or 0.095 <= rate < 0.99:
+        return f"{rate:.0%}"
+    return "<0.1%" if rate < 0.001 else ">99.9%" if rate > 0.999 else f"{rate:.1%}"
+
+
+def _count(count: float) -> str:
+    if count == 0 or count >= 9.95:
+        return f"{count:,.0f}"
+    return "<0.1" if count < 0.1 else f"{count:.1f}"

@@ -1,0 +1,78 @@
+"""The steps from the model's baseline to this patient's risk."""
+
+import math
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from feature_catalogue import Feature
+from modeling.assessor import Assessment
+from modeling.wording import percent
+from webapp.presenters.threshold import exact_percent
+
+MOST_STEPS = 10
+LONGEST_LABEL = 30
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    size: float
+    text: str
+    total: bool = False
+
+    @property
+    def label(self) -> str:
+        """Short enough to leave the bars room in a narrow frame."""
+        if len(self.name) <= LONGEST_LABEL:
+            return self.name
+        return f"{self.name[: LONGEST_LABEL - 11]}…{self.name[-10:]}"
+
+
+def waterfall_steps(assessment: Assessment) -> list[Step]:
+    """Known inputs, largest first. An unknown one adds nothing."""
+    risk, baseline, shares = assessment.risk, assessment.baseline, assessment.contributions
+    if risk is None or baseline is None:
+        return []
+    known = [each for each in assessment.features if each not in assessment.missing]
+    known.sort(key=lambda each: -abs(shares[each.name]))
+    moves = [(_finding(assessment, each), shares[each.name]) for each in known]
+    if len(moves) > MOST_STEPS:
+        rest = moves[MOST_STEPS - 1 :]
+        moves[MOST_STEPS - 1 :] = [(f"{len(rest)} other inputs", sum(size for _, size in rest))]
+    return [
+        Step("Starting point", baseline, percent(baseline), total=True),
+        *(Step(name, size, _points(size)) for name, size in moves),
+        Step("This patient", risk, percent(risk), total=True),
+    ]
+
+
+def waterfall_chart(steps: list[Step]) -> dict[str, Any]:
+    """What waterfall.js draws."""
+    levels = list(accumulate(step.size for step in steps[:-1]))
+    top = max(*levels, steps[-1].size)
+    power = 10 ** math.floor(math.log10(top / 4))
+    gap = next(power * digit for digit in (1, 2, 5, 10) if top / (power * digit) <= 4)
+    ticks = [gap * count for count in range(5) if gap * count <= top]
+    return {
+        "steps": [
+            {"label": step.label, "size": step.size, "text": step.text, "total": step.total}
+            for step in steps
+        ],
+        # A bar that falls has its text on its left.
+        "reach": [min(0, *(level - top / 6 for level in levels[1:])), top],
+        "ticks": {"at": ticks, "text": list(map(exact_percent, ticks))},
+    }
+
+
+def _finding(assessment: Assessment, feature: Feature) -> str:
+    value = assessment.snapshot[feature.name].value
+    return feature.label if value is None else f"{feature.label}: {feature.format(value)}"
+
+
+def _points(size: float) -> str:
+    """In percentage points, to no more digits than a risk has."""
+    points = abs(100 * size)
+    if points < 0.05:
+        return "≈0"
+    return f"{'+' if size > 0 else '−'}{points:.{0 if points >= 9.95 else 1}f}"
