@@ -57,10 +57,12 @@ def read_body(shape: type[B]) -> B:
 
 def parse_changes(edit: Edit, features: Mapping[str, Feature]) -> Changes:
     """Each change stands alone: one that is refused leaves the others to be made."""
+    if strays := {*edit.changes, *edit.units} - features.keys():
+        raise BedsideError(f"There is no input named {min(strays)[:40]!r}.")
+    for name, unit in edit.units.items():
+        features[name].conversion(unit)  # an unknown unit must be refused before anything is stored
     changes = Changes()
     for name, typed in edit.changes.items():
-        if name not in features:
-            raise BedsideError(f"There is no input named {name[:40]!r}.")
         if typed is None:
             changes.undone.append(name)
             continue

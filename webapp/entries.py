@@ -8,7 +8,7 @@ UNKNOWN_WORDS = ("", "unknown", "null")
 
 
 def parse_entries(values: Mapping[str, object], inputs: Sequence[Feature]) -> Entries:
-    """A name may be of any feature, since some that are not inputs decide whether a model applies."""
+    """Any feature may be named: some that are not inputs decide whether a model applies."""
     own = {feature.name: feature for feature in inputs}
     entries: dict[str, Value | None] = {}
     for name, given in values.items():

@@ -36,7 +36,8 @@ def _result(review: Review) -> Iterator[str]:
     if assessment.range_text:
         yield f"Range, given what is not known: {assessment.range_text}."
     if assessment.risk is not None:
-        yield f"Threshold: {exact_percent(review.threshold)}. {verdict(assessment, review.threshold)}"
+        side = verdict(assessment, review.threshold)
+        yield f"Threshold: {exact_percent(review.threshold)}. {side}"
 
 
 def _notices(review: Review) -> Iterator[str]:

@@ -11,7 +11,7 @@ from fhir_mapping.snapshot import snapshot
 from modeling.assessor import Assessment, assess
 from modeling.bundle import Bundle
 from modeling.card import Card
-from webapp.assessing import first_model
+from webapp.assessing import model_for_setting
 from webapp.current import current_models, current_site
 from webapp.launches import Launch
 
@@ -52,7 +52,7 @@ def review_launch(
     elif launch.choices.get("model") in models:
         bundle = models[launch.choices["model"]]
     else:
-        bundle = first_model(models, launch.chart, launch.at)
+        bundle = model_for_setting(models, launch.snapshot)
     charted = launch.snapshot(bundle)
     latest = charted if bundle.card.timing == "now" else _latest(launch)
     threshold = threshold or default_threshold(bundle.card)

@@ -1,4 +1,4 @@
-"""The threshold panel, with every row worded ahead so that moving the threshold needs no request."""
+"""The threshold panel, with every row worded ahead so that moving it needs no request."""
 
 import math
 from bisect import bisect_right
