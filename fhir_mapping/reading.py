@@ -1,5 +1,6 @@
 """One read of one chart: its searches run side by side, and are mapped as their pages arrive."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -19,6 +20,7 @@ T = TypeVar("T")
 
 # More than a read ever starts, since a search may wait for the searches that it started.
 MAX_THREADS = 64
+MAPPING_INTERVAL = 0.04
 LABELS = {
     Part.PATIENT: "The patient's details",
     Part.CONDITIONS: "Conditions",
@@ -40,6 +42,7 @@ class Reading:
         self._builder = builder
         self.given = given  # answers that came with the request, by their search
         self._lock = Lock()
+        self._unmapped: deque[list[Json]] = deque()
         self._seen: set[str] = set()
         self._failures: set[Failure] = set()
         self._threads = ThreadPoolExecutor(MAX_THREADS, "read")
@@ -78,18 +81,14 @@ class Reading:
     def every_page(self, part: Part, search: str) -> None:
         self.later_pages(part, self.first_page(part, search))
 
-    def add(self, resources: Iterable[Json]) -> None:
-        """Maps each record once, however many searches find it."""
-        with self._lock:
-            for resource in resources:
-                name = f"{resource.get('resourceType')}/{resource.get('id')}"
-                if name not in self._seen or "id" not in resource:
-                    self._seen.add(name)
-                    self._builder.add(resource)
+    def add(self, resources: list[Json]) -> None:
+        """Leaves the mapping to the thread that waits, so that the next page is asked for first."""
+        self._unmapped.append(resources)
 
     def chart_so_far(self) -> Chart:
         """The chart as if nothing had failed, to see what is still to be asked for."""
         with self._lock:
+            self._map()
             return self._builder.build()
 
     def finish(self, parts: Mapping[Part, Future[None]]) -> Chart:
@@ -102,12 +101,25 @@ class Reading:
                 self._fail(part, str(error))
         self._threads.shutdown(wait=False)
         with self._lock:
+            self._map()
             return self._builder.build(sorted(self._failures, key=str))
 
     def _await(self, future: Future[None]) -> None:
         while self._server and not future.done():
-            wait([future], self._server.session.time_left())
+            wait([future], min(MAPPING_INTERVAL, self._server.session.time_left()))
+            if not future.done():
+                with self._lock:
+                    self._map()
         future.result()
+
+    def _map(self) -> None:
+        """Maps each record once, however many searches found it."""
+        while self._unmapped:
+            for resource in self._unmapped.popleft():
+                name = f"{resource.get('resourceType')}/{resource.get('id')}"
+                if name not in self._seen or "id" not in resource:
+                    self._seen.add(name)
+                    self._builder.add(resource)
 
     def _given_page(self, search: str) -> Page | None:
         if search in self.given:

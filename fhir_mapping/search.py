@@ -17,7 +17,7 @@ MAX_RESOURCES = 250_000
 # Most servers cap `_count` in silence, but Oracle Health refuses it for some types. Each is tried
 # in turn, and the one that a server took for a type is remembered.
 PAGE_SIZES = ("&_count=1000", "&_count=200", "")
-_page_size_taken: dict[tuple[str, str], int] = {}
+_page_size_taken: dict[tuple[str, str], str] = {}
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ def escaped(text: str) -> str:
 def first_page(server: FHIRServer, search: str) -> Page:
     """The first page, as large as the server allows."""
     key = (server.base_uri, search.partition("?")[0])
-    size = _page_size_taken.get(key, 0)
+    sizes = [_page_size_taken[key]] if key in _page_size_taken else list(PAGE_SIZES)
     while True:
+        size = sizes.pop(0)
         try:
-            page = fetch_page(server, search + PAGE_SIZES[size])
+            page = fetch_page(server, search + size)
         except EhrError as error:
-            size += 1
-            if error.status != 400 or size == len(PAGE_SIZES):
+            if error.status != 400 or not sizes:
                 raise
         else:
             _page_size_taken[key] = size

@@ -11,7 +11,8 @@ from fhirclient.server import FHIRServer
 from fhir_mapping.chart import Chart, Part
 from fhir_mapping.elements import objects
 from fhir_mapping.mapper import ChartBuilder, build_chart
-from fhir_mapping.observation_search import observation_searches, read_observations
+from fhir_mapping.observation_queries import observation_searches
+from fhir_mapping.observation_search import read_observations
 from fhir_mapping.reading import Reading
 from fhir_mapping.search import escaped, fetch_page, query
 from fhir_mapping.session import EhrError, get_json

@@ -1,0 +1,78 @@
+"""The searches that can find a part's Observations, and how to tell what a record is coded as."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from fhir_mapping.chart import Part
+from fhir_mapping.elements import Json, objects
+from fhir_mapping.mapper import observation_codes
+from fhir_mapping.search import query
+from fhir_mapping.site_mapping import SiteMapping
+
+CATEGORIES = {Part.VITALS: "vital-signs", Part.LABS: "laboratory", Part.SOCIAL: "social-history"}
+# IIS, which Epic runs on, refuses a query string of over 2,048 characters.
+MAX_CODES_LENGTH = 1_750
+
+Parameters = Mapping[str, str | list[str]]
+
+
+@dataclass(frozen=True)
+class ObservationSearch:
+    """The searches for one part of one patient's chart."""
+
+    patient_id: str
+    part: Part
+    codes_by_feature: Mapping[str, frozenset[str]]  # each code as "system|code"
+
+    @property
+    def codes(self) -> frozenset[str]:
+        return frozenset().union(*self.codes_by_feature.values())
+
+    def by_category(self, category: str | None = None) -> str:
+        return query(
+            "Observation", patient=self.patient_id, category=category or CATEGORIES[self.part]
+        )
+
+    def by_codes(
+        self, codes: frozenset[str] | None = None, more: Parameters | None = None
+    ) -> list[str]:
+        return [
+            query("Observation", patient=self.patient_id, code=",".join(group), **(more or {}))
+            for group in _groups(self.codes if codes is None else codes)
+        ]
+
+
+def observation_searches(patient_id: str, mapping: SiteMapping) -> list[ObservationSearch]:
+    return [
+        ObservationSearch(patient_id, part, observation_codes(part, mapping)) for part in CATEGORIES
+    ]
+
+
+def tokens(coded: Json) -> set[str]:
+    return {f"{coding.get('system')}|{coding.get('code')}" for coding in _codings(coded)}
+
+
+def _codings(coded: Json) -> Iterable[Json]:
+    concept = coded.get("code")
+    return objects(concept.get("coding")) if isinstance(concept, dict) else ()
+
+
+def mentions(observation: Json, bare_codes: set[str]) -> bool:
+    """Whether it or a component has one of the codes, under any spelling of the system."""
+    return any(
+        str(coding.get("code")) in bare_codes
+        for coded in (observation, *objects(observation.get("component")))
+        for coding in _codings(coded)
+    )
+
+
+@lru_cache(maxsize=256)
+def _groups(codes: frozenset[str]) -> list[list[str]]:
+    """As few lists as fit in an address, dealt evenly so that their pages are even too."""
+    ordered = sorted(codes)
+    for count in range(1, len(ordered)):
+        groups = [ordered[start::count] for start in range(count)]
+        if all(len(query("", code=",".join(group))) <= MAX_CODES_LENGTH for group in groups):
+            return groups
+    return [[code] for code in ordered]

@@ -1,0 +1,108 @@
+"""A long stay holds thousands of vital signs, of which only the latest and the first are used."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future, wait
+from datetime import UTC, datetime, timedelta
+
+from feature_catalogue import CATALOGUE, FeatureValue, Status
+from fhir_mapping.chart import Chart
+from fhir_mapping.observation_queries import ObservationSearch, tokens
+from fhir_mapping.reading import Reading
+from fhir_mapping.search import Page
+from fhir_mapping.session import unless_refused
+from fhir_mapping.snapshot import snapshot
+
+DAY = timedelta(days=1)
+# A feature with this few records on the first page is taken to have a short history.
+RARE = 2
+
+
+def worth_narrowing(pages: list[Page]) -> bool:
+    """A search by date misses a record with only `issued`, and may misplace one with no hour."""
+    return any(page.next_url for page in pages) and all(
+        "T" in str(resource.get("effectiveDateTime", ""))
+        for page in pages
+        for resource in page.resources
+    )
+
+
+def read_days_that_matter(
+    reading: Reading,
+    search: ObservationSearch,
+    pages: list[Page],
+    at: datetime,
+    encounters: Future[None],
+) -> None:
+    """Reads the last day and the day of arrival, and the whole history of what they lack.
+
+    The day before each is read too, for the oxygen that an SpO2 was measured on.
+    """
+    rare = _rare(search, pages)
+    # These would most likely be lacking, so they do not wait for a third round.
+    early = reading.start(_read_histories, reading, search, rare)
+    days = [reading.start(_read_day, reading, search, start) for start in (at - DAY, at - 2 * DAY)]
+    days.append(reading.start(_read_undated, reading, search))
+    wait([encounters])
+    arrived = snapshot(reading.chart_so_far(), at).situation.arrived
+    if arrived and arrived < at - DAY:
+        days += [reading.start(_read_day, reading, search, day) for day in (arrived, arrived - DAY)]
+    wait([early, *days])
+    lacking = set(search.codes_by_feature) - rare
+    with unless_refused():
+        for day in days:
+            day.result()
+        lacking -= _settled(reading.chart_so_far(), lacking, at)
+    _read_histories(reading, search, lacking)
+    early.result()
+
+
+def _rare(search: ObservationSearch, pages: list[Page]) -> set[str]:
+    coded = [tokens(resource) for page in pages for resource in page.resources]
+    return {
+        name
+        for name, codes in search.codes_by_feature.items()
+        if sum(not codes.isdisjoint(each) for each in coded) <= RARE
+    }
+
+
+def _read_histories(reading: Reading, search: ObservationSearch, features: set[str]) -> None:
+    searches = {
+        each for name in features for each in search.by_codes(search.codes_by_feature[name])
+    }
+    reading.side_by_side(reading.every_page, search.part, searches)
+
+
+def _read_day(reading: Reading, search: ObservationSearch, start: datetime) -> None:
+    # The server is told whole seconds, so the end is rounded up.
+    dates = [f"ge{_instant(start)}", f"le{_instant(start + DAY + timedelta(seconds=1))}"]
+    reading.side_by_side(reading.every_page, search.part, search.by_codes(more={"date": dates}))
+
+
+def _read_undated(reading: Reading, search: ObservationSearch) -> None:
+    """A search by date misses a record with only `issued`. HAPI can list those; others need not."""
+    for each in search.by_codes(more={"date:missing": "true"}):
+        with unless_refused():
+            page = reading.first_page(search.part, each)
+            if not any("effectiveDateTime" in resource for resource in page.resources):
+                reading.later_pages(search.part, page)
+
+
+def _settled(chart: Chart, features: Iterable[str], at: datetime) -> set[str]:
+    """The features whose values, now and on admission, come from the days that were read."""
+    now, admission = snapshot(chart, at), snapshot(chart, at, "admission")
+    earliest = min(now.situation.arrived or at, at - DAY)
+    return {
+        name
+        for name in features
+        if (CATALOGUE[name].window or timedelta.max) <= DAY
+        and _recorded_since(now[name], at - DAY)
+        and _recorded_since(admission[name], earliest)
+    }
+
+
+def _recorded_since(value: FeatureValue, start: datetime) -> bool:
+    return value.status is Status.RECORDED and value.time is not None and value.time >= start
+
+
+def _instant(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
