@@ -1,0 +1,140 @@
+"""From the launch's callback to the page with the risk, with 100 ms on each EHR request.
+
+The EHR gives at most 200 records a page. The floor is the token request, then the pages of
+conditions: any of them may hold a diagnosis, and each names the next. No other search needs a
+longer chain. The fhirclient baseline is timed until it has its models, with no risk or page.
+"""
+
+import secrets
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+import orjson
+import requests
+from authlib.oauth2.rfc7636 import create_s256_code_challenge
+from fhirclient.models.condition import Condition
+from fhirclient.models.encounter import Encounter
+from fhirclient.models.observation import Observation
+from fhirclient.models.patient import Patient
+from fhirclient.models.procedure import Procedure
+from fhirclient.server import FHIRServer
+
+from bedside.demo_ehr.ehr import CLIENT_ID
+from benchmarks.slow_ehr import Charts, slow_ehr
+from benchmarks.timing import Row
+from fhir_mapping.mapper import build_chart
+from modeling.bundle import load_bundle
+from webapp.assessing import assess_chart
+
+CHARTS: Charts = {"usual": (150, 20, 2), "large": (5_000, 800, 30), "tenfold": (50_000, 8_000, 30)}
+# How often Bedside and the floor are timed, and how often the baseline.
+REPEATS = {"usual": (9, 3), "large": (5, 1), "tenfold": (1, 1)}
+CATEGORIES = ("vital-signs", "laboratory", "social-history", "survey")
+
+Timed = tuple[float, Any]
+
+
+class Launcher:
+    """Each way of launching is timed from the moment that it holds an authorization code."""
+
+    def __init__(self, ehr_url: str, app_url: str) -> None:
+        self.ehr_url, self.issuer, self.callback = ehr_url, f"{ehr_url}/fhir", f"{app_url}/callback"
+        self.http = requests.Session()
+
+    def bedside(self, patient: str) -> Timed:
+        url = f"{self.ehr_url}/patients/{patient}/launch"
+        while not url.startswith(self.callback):
+            url = self.http.get(url, allow_redirects=False).headers["Location"]
+        start = time.perf_counter()
+        page = self.http.get(url)
+        elapsed = time.perf_counter() - start
+        page.raise_for_status()
+        return elapsed, self.http.get(page.url, headers={"Accept": "application/json"}).json()
+
+    def floor(self, patient: str) -> Timed:
+        form = self._code(patient)
+        start = time.perf_counter()
+        headers = self._token(form)
+        url: str | None = f"{self.issuer}/Condition?patient={patient}&_count=1000"
+        while url:
+            links = orjson.loads(self.http.get(url, headers=headers).content)["link"]
+            url = next((link["url"] for link in links if link["relation"] == "next"), None)
+        return time.perf_counter() - start, None
+
+    def fhirclient(self, patient: str) -> Timed:
+        form, server = self._code(patient), FHIRServer(None, self.issuer)
+        mine = {"patient": patient, "_count": "1000"}
+        searches = [kind.where(mine) for kind in (Condition, Encounter, Procedure)]
+        searches += [Observation.where({**mine, "category": each}) for each in CATEGORIES]
+        start = time.perf_counter()
+        server.session.headers.update(self._token(form))
+        models = [Patient.read(patient, server)]
+        for search in searches:
+            models += search.perform_resources_iter(server)
+        return time.perf_counter() - start, models
+
+    def _code(self, patient: str) -> dict[str, str]:
+        verifier = secrets.token_urlsafe(48)
+        client = {"client_id": CLIENT_ID, "redirect_uri": self.callback}
+        asked = {
+            **client,
+            "response_type": "code",
+            "aud": self.issuer,
+            "state": secrets.token_urlsafe(24),
+            "scope": "launch/patient openid fhirUser patient/*.read",
+            "patient": patient,
+            "code_challenge": create_s256_code_challenge(verifier),
+            "code_challenge_method": "S256",
+        }
+        answer = self.http.get(
+            f"{self.ehr_url}/auth/authorize", params=asked, allow_redirects=False
+        )
+        (code,) = parse_qs(urlsplit(answer.headers["Location"]).query)["code"]
+        return {
+            **client,
+            "grant_type": "authorization_code",
+            "code": code,
+            "code_verifier": verifier,
+        }
+
+    def _token(self, form: dict[str, str]) -> dict[str, str]:
+        token = self.http.post(f"{self.ehr_url}/auth/token", data=form).json()["access_token"]
+        return {"Authorization": f"Bearer {token}"}
+
+
+def measure() -> Iterator[Row]:
+    with slow_ehr(CHARTS) as addresses:
+        launcher = Launcher(*addresses)
+        for patient, (observations, conditions, _) in CHARTS.items():
+            repeats, baseline_repeats = REPEATS[patient]
+            launcher.bedside(patient)  # opens the connections that a running app already has
+            ours, shown = _median(partial(launcher.bedside, patient), repeats)
+            floor, _ = _median(partial(launcher.floor, patient), repeats)
+            usual, models = _median(partial(launcher.fhirclient, patient), baseline_repeats)
+            _check(shown, models)
+            what = (
+                f"Launch callback to risk: {observations:,} observations, {conditions:,} conditions"
+            )
+            yield Row(
+                what, ours, "s", usual, "fhirclient in turn", "at most 0.25", ours <= usual / 4
+            )
+            yield Row(what, ours, "s", floor, "the floor", "at most 1.3", ours <= 1.3 * floor)
+
+
+def _median(launch: Callable[[], Timed], repeats: int) -> Timed:
+    runs = [launch() for _ in range(repeats)]
+    return statistics.median(elapsed for elapsed, _ in runs), runs[-1][1]
+
+
+def _check(shown: dict[str, Any], models: list[Any]) -> None:
+    """The baseline's whole chart gives the same inputs and the same risk."""
+    chart = build_chart(shown["patient"], [model.as_json() for model in models])
+    at = datetime.fromisoformat(shown["at"])
+    expected = assess_chart(load_bundle(shown["model"]), chart, at).as_json()
+    if shown["risk"] is None or any(shown[key] != expected[key] for key in ("risk", "features")):
+        raise RuntimeError("Bedside and the baseline do not give the same answer.")
