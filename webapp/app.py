@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from flask import Flask
+from flask import Flask, Response
 from flask_compress import Compress
 
 from fhir_mapping.keys import load_key
@@ -31,9 +31,17 @@ def create_app(site: Site, secret: str) -> Flask:
     app.extensions["bedside"] = _parts(site, Secret(secret))
     protect(app, site)
     Compress(app)
+    app.after_request(_read_whole)
     for concern in CONCERNS:
         app.register_blueprint(concern.blueprint)
     return app
+
+
+def _read_whole(response: Response) -> Response:
+    """Flask-Compress never closes a file that it streams. Ours are all small."""
+    response.direct_passthrough = False
+    response.make_sequence()
+    return response
 
 
 def _parts(site: Site, secret: Secret) -> Parts:

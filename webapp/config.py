@@ -26,6 +26,7 @@ from fhir_mapping.site_mapping import SiteMapping
 SECRET_VARIABLE = "BEDSIDE_SECRET_KEY"
 SHORTEST_SECRET = 16
 SHIPPED_MODELS = ("diagnosis", "admission")
+SHIPPED_LAB_MODEL = "labs"
 
 # What a content security policy accepts as a host, and nothing that could end its directive.
 FRAME_SOURCE = re.compile(r"'self'|https?://((\*\.)?[\w.-]+|\[::1\])(:(\d+|\*))?", re.ASCII)
@@ -46,7 +47,8 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _model_location(model: str, info: ValidationInfo) -> str:
-    return model if model in SHIPPED_MODELS else str(_beside_the_file(Path(model), info))
+    shipped = (*SHIPPED_MODELS, SHIPPED_LAB_MODEL)
+    return model if model in shipped else str(_beside_the_file(Path(model), info))
 
 
 def _frame_source(source: str) -> str:
@@ -60,6 +62,7 @@ Address = Annotated[str, AfterValidator(require_private_transport)]
 BaseAddress = Annotated[Address, AfterValidator(_base_address)]
 Location = Annotated[Path, AfterValidator(_beside_the_file)]
 Text = Annotated[str, Field(min_length=1)]
+Model = Annotated[Text, AfterValidator(_model_location)]
 
 
 class Settings(BaseModel):
@@ -119,9 +122,8 @@ class CdsClient(Settings):
 class Site(Settings):
     format: Literal[1] = 1
     base_url: BaseAddress
-    models: list[Annotated[Text, AfterValidator(_model_location)]] = Field(
-        default=list(SHIPPED_MODELS), min_length=1
-    )
+    models: list[Model] = Field(default=list(SHIPPED_MODELS), min_length=1)
+    lab_model: Model = SHIPPED_LAB_MODEL
     thresholds: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
     frame_ancestors: list[Annotated[str, AfterValidator(_frame_source)]] | None = None
     idle_minutes: float = Field(default=15, gt=0, le=24 * 60, strict=True)

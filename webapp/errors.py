@@ -3,7 +3,7 @@
 import logging
 
 from flask import Blueprint, Response, jsonify, make_response, render_template, request
-from werkzeug.exceptions import HTTPException, SecurityError, default_exceptions
+from werkzeug.exceptions import HTTPException, default_exceptions
 
 from feature_catalogue import BedsideError
 from webapp.store import StoreError
@@ -59,12 +59,6 @@ def http_error(error: HTTPException) -> Response:
     response = _answer(status, title, message)
     response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
     return response
-
-
-@blueprint.app_errorhandler(SecurityError)
-def unknown_host(error: SecurityError) -> SecurityError:
-    """Our own page cannot be drawn: its links need a host."""
-    return error
 
 
 @blueprint.app_errorhandler(BedsideError)

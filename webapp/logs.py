@@ -1,6 +1,7 @@
 """The application's log, which holds no patient data, launch id, code or token."""
 
 import logging
+import signal
 import threading
 import time
 import traceback
@@ -54,9 +55,15 @@ def _message(record: logging.LogRecord) -> str:
         return "A request failed"
     # A library's complaint quotes its input: as an argument, or after a colon.
     if isinstance(record.args, tuple) and record.args:
-        numbers = tuple(each if isinstance(each, int | float) else "…" for each in record.args)
-        return f"{record.name}: {str(record.msg) % numbers}"
+        harmless = tuple(each if _is_harmless(each) else "…" for each in record.args)
+        return f"{record.name}: {str(record.msg) % harmless}"
     return f"{record.name}: {record.msg.partition(':')[0] if isinstance(record.msg, str) else '…'}"
+
+
+def _is_harmless(argument: object) -> bool:
+    """Counts, process ids, and the signal that ended a worker."""
+    is_signal = isinstance(argument, str) and argument in signal.Signals.__members__
+    return is_signal or isinstance(argument, int | float)
 
 
 def _trace(error: BaseException) -> Iterator[str]:

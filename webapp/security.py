@@ -5,11 +5,12 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import Flask, Response
+from flask import Flask, Response, request
 from flask.json.provider import DefaultJSONProvider
 from pydantic_core import from_json
 from werkzeug.exceptions import BadRequest
 
+from fhir_mapping.addresses import LOOPBACK
 from webapp.config import Site
 
 LARGEST_BODY = 1_000_000
@@ -43,8 +44,7 @@ def protect(app: Flask, site: Site) -> None:
     app.json = StrictJson(app)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
     if not site.is_https:
-        # Otherwise a web page could reach a loopback app by pointing its own name at 127.0.0.1.
-        app.config["TRUSTED_HOSTS"] = ["localhost", "127.0.0.1", "[::1]"]
+        app.before_request(_only_loopback_names)
     app.wsgi_app = _at_public_address(app.wsgi_app, site)  # type: ignore[method-assign]
     headers = _headers(site)
 
@@ -53,6 +53,12 @@ def protect(app: Flask, site: Site) -> None:
         response.headers.update(headers)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
+
+
+def _only_loopback_names() -> None:
+    """Otherwise a web page could reach a loopback app by pointing its own name at 127.0.0.1."""
+    if urlsplit(f"//{request.host}").hostname not in LOOPBACK:
+        raise BadRequest("With a loopback base_url, Bedside answers to loopback names only.")
 
 
 def _headers(site: Site) -> dict[str, str]:

@@ -1,11 +1,11 @@
 """Checks of one EHR, and of how the app is registered there. No chart is read."""
 
+import re
 import secrets
 import time
 from collections.abc import Iterator
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 import requests
 
@@ -85,25 +85,21 @@ def _scopes(ehr: Ehr, configuration: SmartConfiguration) -> str:
 
 
 def _redirect_address(site: Site, ehr: Ehr, configuration: SmartConfiguration) -> str:
-    """OAuth sends an answer, even a refusal, only to an address that is registered."""
+    """Starts a standalone sign-in, and goes no further than the EHR's first answer."""
+
+    def ask(callback: str) -> requests.Response:
+        pending = Pending.of(ehr, configuration, standalone=True)
+        return _get(pending.address(ehr, callback, secrets.token_urlsafe(32), ehr.issuer, None))
+
     callback = site.url("/callback")
-    pending = Pending.of(ehr, configuration, standalone=True)
-    answer = _get(pending.address(ehr, callback, secrets.token_urlsafe(32), ehr.issuer, None))
-    location = answer.headers.get("Location", "")
-    if location.startswith(callback):
-        error = parse_qs(urlsplit(location).query).get("error", [""])[0]
-        if error in (*CLIENT_REFUSED, "invalid_scope"):
-            raise DoubtError(f"{callback} is registered, but a standalone launch gets {error}.")
+    answer = ask(callback)
+    # OAuth sends an answer, even a refusal, only to an address that is registered.
+    sent_back = answer.headers.get("Location", "").startswith(callback)
+    if sent_back or (answer.ok and not ask(site.url("/not-registered")).ok):
         return f"{callback} is registered."
-    if answer.is_redirect:
-        return f"{callback} was accepted as far as the EHR's sign-in."
-    said = answer.text.lower()
-    if answer.status_code in (400, 401, 403) and ("redirect" in said or "client" in said):
+    if answer.status_code in (400, 401, 403) and re.search("redirect|client", answer.text, re.I):
         raise EhrError(f"The EHR refuses client_id {ehr.client_id} with redirect URI {callback}.")
-    raise DoubtError(
-        f"The EHR answered with a page (HTTP {answer.status_code}). "
-        f"Make sure that exactly {callback} is registered."
-    )
+    raise DoubtError(f"The EHR's answer does not show whether {callback} is registered.")
 
 
 def _client(site: Site, ehr: Ehr, configuration: SmartConfiguration) -> str:
