@@ -7,10 +7,10 @@ from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
-from feature_catalogue import BedsideError, Feature
+from feature_catalogue import Feature
 from modeling.atomic import atomic_folder
+from modeling.bundle_files import checked, opening, read_card
 from modeling.card import FORMAT, Card
 from modeling.members import Ensemble, Member
 from modeling.population import Population
@@ -19,12 +19,7 @@ from modeling.risks import RiskModel, Risks
 CARD = "card.json"
 POPULATION = "population.json"
 SHIPPED = ("diagnosis", "admission")
-LARGEST_FILE = 200_000_000
 TOLERANCE = 1e-4  # float32 sums differ a little between processors
-
-
-class BundleError(BedsideError):
-    """A bundle that is absent, damaged or too new."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +42,8 @@ def risks_and_ranges(bundle: Bundle, matrix: np.ndarray) -> Risks:
 
 
 def load_bundle(name_or_path: str | Path) -> Bundle:
-    shipped = name_or_path in SHIPPED
-    folder = Path(__file__).parent / "shipped" / name_or_path if shipped else Path(name_or_path)
-    if not folder.is_dir():
-        raise BundleError(
-            f"There is no model {name_or_path}. Name {', '.join(SHIPPED)} or a bundle's folder."
-        )
-    try:
+    with opening(name_or_path, SHIPPED) as folder:
         return _read(folder)
-    except (BundleError, PermissionError):
-        raise
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise BundleError(f"The bundle {name_or_path} is damaged: {_cause(error)}.") from error
 
 
 def save_bundle(bundle: Bundle, path: Path) -> None:
@@ -81,12 +66,15 @@ def contents(model: RiskModel) -> dict[str, bytes]:
 
 
 def _read(folder: Path) -> Bundle:
-    card = _read_card(folder)
+    card = Card.model_validate(read_card(folder / CARD, FORMAT))
+
+    def content(name: str) -> bytes:
+        return checked(folder / name, card.checksums.get(name))
+
     members = [
-        Member(each.name, each.format, _checked(folder, each.file, card), each.weight)
-        for each in card.members
+        Member(each.name, each.format, content(each.file), each.weight) for each in card.members
     ]
-    population = Population.model_validate_json(_checked(folder, POPULATION, card))
+    population = Population.model_validate_json(content(POPULATION))
     bundle = Bundle(card, RiskModel(Ensemble(card.encoding, members), card.calibration, population))
     answers = bundle.predict(population.background_rows)
     if len(bundle.features) != len(population.points) or not np.allclose(
@@ -104,37 +92,3 @@ def fingerprint(card: Card) -> str:
     parts = "inputs", "encoding", "members", "calibration", "average", "percentiles", "checksums"
     text = json.dumps([numbers[part] for part in parts], sort_keys=True)
     return sha256(text.encode()).hexdigest()[:8]
-
-
-def _read_card(folder: Path) -> Card:
-    stored = json.loads(_content(folder / CARD))
-    if stored["format"] > FORMAT:
-        raise BundleError(
-            f"The bundle {folder} is in format {stored['format']}, from a newer Bedside. "
-            f"This one reads up to format {FORMAT}: upgrade it."
-        )
-    return Card.model_validate(stored)
-
-
-def _checked(folder: Path, name: str, card: Card) -> bytes:
-    content = _content(folder / name)
-    if sha256(content).hexdigest() != card.checksums.get(name):
-        raise ValueError(f"{name} does not match its checksum")
-    return content
-
-
-def _content(path: Path) -> bytes:
-    if not path.is_file():
-        raise ValueError(f"it has no {path.name}")
-    if path.stat().st_size > LARGEST_FILE:
-        raise ValueError(f"{path.name} is over {LARGEST_FILE // 10**6} MB")
-    return path.read_bytes()
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    if isinstance(error, json.JSONDecodeError | UnicodeError | KeyError | TypeError):
-        return f"{CARD} is not a model's card"
-    return str(error).partition("\n")[0].rstrip(".")

@@ -31,14 +31,18 @@ def coalitions(players: int) -> np.ndarray:
     return (np.arange(1 << players)[:, None] >> np.arange(players) & 1).astype(bool)
 
 
+def open_session(content: bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # workers are forked, and a pool of threads is not
+    options.log_severity_level = 4  # what matters is raised
+    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+
+
 class Graph:
     def __init__(self, content: bytes) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # workers are forked, and a pool of threads is not
-        options.log_severity_level = 4  # what matters is raised
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self._session = open_session(content)
         self._input = self._session.get_inputs()[0].name
         self._outputs = [self._session.get_outputs()[-1].name]
 

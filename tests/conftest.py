@@ -12,6 +12,7 @@ from tests import fixtures
 pytest_plugins = [
     f"{fixtures.__name__}.{module.name}" for module in pkgutil.iter_modules(fixtures.__path__)
 ]
+pytest.register_assert_rewrite(*pytest_plugins)  # before one of them imports another
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
