@@ -207,8 +207,8 @@ def _filled(
         if len(row) != width:
             if len(row) < named or len(row) - width > max(spare, 0) or "".join(row[width:]).strip():
                 raise BedsideError(
-                    f"{source}, row {number}: {len(row)} cells under a header of {width}. "
-                    "Mend the row, or delete it if it is a note."
+                    f"{source}, row {number}: the header has {width} cells, and this row "
+                    f"{len(row)}. Mend the row, or delete it if it is a note."
                 )
             row = row + [""] * (width - len(row))
         yield number, row

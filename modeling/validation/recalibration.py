@@ -17,12 +17,16 @@ def recalibrate(bundle: Bundle, sample: Sample, site: str, period: str) -> Resul
     """The result's figures are cross-fitted."""
     _check(bundle, sample)
     card = bundle.card
-    origin = wording.cohort(card)
     where = " in ".join(filter(None, [site, period]))
     facts = card.facts.model_copy(
         update={
             "development": f"{card.facts.development} The calibration, thresholds and population "
             f"were then taken from {len(sample.outcomes):,} patients at {where}.",
+            "limits": [
+                f"It was recalibrated at {where}. Limits below that concern its original rates "
+                "or calibration no longer apply.",
+                *card.facts.limits,
+            ],
             "updates": f"This is {card.name} {card.version}, recalibrated at {site}. It never "
             "changes by itself. Recalibrate or retrain it when validation says so.",
         }
@@ -37,10 +41,12 @@ def recalibrate(bundle: Bundle, sample: Sample, site: str, period: str) -> Resul
         provenance=card.provenance | {"recalibrated_from": f"{card.name} {card.version}"},
     )
     new = package(about, bundle.features, bundle.model.ensemble, sample.patients, rules=card.rules)
-    before = Evaluation(
-        title=f"Before recalibration, on {origin}", external=False, performance=card.performance
-    )
-    new = amended(new, evaluations=[before], spo2_on_oxygen_at_most=card.spo2_on_oxygen_at_most)
+    own = Evaluation(title=wording.cohort(card), external=False, performance=card.performance)
+    earlier = [
+        each.model_copy(update={"title": f"Before recalibration: {each.title}"})
+        for each in (own, *card.evaluations)
+    ]
+    new = amended(new, evaluations=earlier, spo2_on_oxygen_at_most=card.spo2_on_oxygen_at_most)
     return Result(new, sample, new.card.performance, site)
 
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from feature_catalogue import BedsideError
-from modeling.assessor import _as_counted as as_counted
 from modeling.bundle import Bundle
 from modeling.card import FEWEST_EVENTS_TO_PROVE
 from modeling.packaging import Patients
+from modeling.rules import as_counted
 from modeling.scoring import score_table
 from modeling.tables import Table
 from modeling.tables.matrix import report_ages, report_groups
@@ -120,11 +120,12 @@ def read_sample(
     # Synthea gives every COVID-19 patient a low SpO2, which would leave nothing to practise on.
     if unscreened := table.synthetic and not scores.applies.any():
         scores = score_table(bundle, table, executor, screen=False)
+    card, oxygen = bundle.card, scores.others.get("supplemental_oxygen", np.nan)
     whole = Sample(
         unscreened=unscreened,
         source=table.source,
         synthetic=table.synthetic or bundle.card.synthetic,
-        matrix=as_counted(bundle.card, scores.matrix, scores.others),
+        matrix=as_counted(scores.matrix, card.input_names, oxygen, card.spo2_on_oxygen_at_most),
         outcomes=outcomes,
         risks=scores.risks.risk,
         ages=ages,
