@@ -23,4 +23,6 @@ draw(
   { xaxis: axis("Predicted risk"), yaxis: axis("Had the outcome") },
 );
 
-document.getElementById("back")?.addEventListener("click", () => history.back());
+const back = document.getElementById("back");
+back?.addEventListener("click", () => history.back());
+if (history.length === 1) back?.remove();

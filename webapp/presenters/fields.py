@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from urllib.parse import quote
 
 from feature_catalogue import Feature, FeatureValue, Status, Value
@@ -23,11 +24,11 @@ class Field:
     refused: Refused | None = None
     on_oxygen: bool = False
 
-    @property
+    @cached_property
     def id(self) -> str:
         return field_id(self.feature)
 
-    @property
+    @cached_property
     def status(self) -> str:
         """Empty where there is nothing to add to the control's own "Unknown"."""
         if self.refused:
@@ -53,14 +54,14 @@ class Field:
     def shown(self) -> str:
         return "Unknown" if self.found.value is None else self.feature.format(self.found.value)
 
-    @property
+    @cached_property
     def text(self) -> str:
         """What its control holds."""
         if self.refused:
             return self.refused.text
         return "" if self.found.value is None else self._as_typed(self.found.value)
 
-    @property
+    @cached_property
     def options(self) -> dict[str, str]:
         """For a feature that is chosen and not typed: each option's text, with its label."""
         values: list[Value] = list(self.feature.choices) or [True, False]

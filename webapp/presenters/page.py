@@ -64,7 +64,7 @@ def _context(
         "days_ill": review.patient and time_since_diagnosis(review.latest),
         "announcement": _announcement(review, refused_labels),
         "better_model": _better_model(review),
-        "four_c": four_c(review.snapshot) if card.timing == "admission" else None,
+        "four_c": four_c(review.snapshot) if rows.four_c else None,
         "note": note_text(review),
         "digest": note_digest(review),
         "has_number": has_number,

@@ -38,7 +38,8 @@ def sections(review: Review, units: Mapping[str, str], refused: Mapping[str, Ref
 
     too_low = place(card.rule_features("too_low"))
     state = place(card.rule_features())
-    score = place(four_c.FEATURES if card.timing == "admission" else ())
+    scored = card.timing == "admission" and not review.assessment.reason
+    score = place(four_c.FEATURES if scored else ())
     inputs = fields(review, review.bundle.features, units, refused)
     return Sections(
         inputs, state, too_low, score, _unseen(review, placed) if review.patient else {}

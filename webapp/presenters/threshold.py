@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
@@ -28,7 +28,14 @@ VERDICTS = {
     "above-unsure": "This patient is at or above the threshold, but the range reaches below it.",
     "below-unsure": "This patient is below the threshold, but the range reaches it.",
 }
+RARE = 0.1
 MOST_TICKS = 6
+# Finest first.
+EVEN_TICKS = [[each / 100 for each in range(0, 100, step)] for step in (5, 10, 20)]
+LOGARITHMIC_TICKS = [
+    [float(f"{digit}e{power}") for power in range(-6, 0) for digit in digits]
+    for digits in ((1, 2, 5), (1, 3), (1,))
+]
 
 
 @dataclass(frozen=True)
@@ -42,22 +49,46 @@ class Panel:
 
 @dataclass(frozen=True)
 class _Scale:
-    """Places a risk from 0 to 1 along a logarithmic axis."""
+    """Places a risk from 0 to 1 along the axis, which is logarithmic for a rare outcome."""
 
     low: float
     high: float
+    logarithmic: bool
 
     def __call__(self, risk: float) -> float:
         within = min(max(risk, self.low), self.high)
-        return round(math.log(within / self.low) / (math.log(self.high / self.low) or 1), 5)
+        low, place, high = map(
+            math.log if self.logarithmic else float, (self.low, within, self.high)
+        )
+        return round((place - low) / ((high - low) or 1), 5)
 
     def ticks(self) -> dict[str, list[Any]]:
-        for digits in ((1, 2, 5), (1, 3), (1,)):
-            round_risks = (float(f"{each}e{power}") for power in range(-6, 0) for each in digits)
+        for round_risks in LOGARITHMIC_TICKS if self.logarithmic else EVEN_TICKS:
             risks = [risk for risk in round_risks if self.low <= risk <= self.high]
             if len(risks) <= MOST_TICKS:
                 break
         return {"at": [self(risk) for risk in risks], "text": list(map(exact_percent, risks))}
+
+
+@dataclass(frozen=True)
+class _Group:
+    """One group's column of a threshold table, in a form that can be a cache's key."""
+
+    thresholds: tuple[float, ...]
+    n: int
+    events: int
+    flagged: tuple[int, ...]
+    caught: tuple[int, ...]
+
+    @classmethod
+    def of(cls, table: ThresholdTable, counts: Counts) -> Self:
+        flagged, caught = tuple(counts.flagged), tuple(counts.caught)
+        return cls(tuple(table.thresholds), counts.n, counts.events, flagged, caught)
+
+    def at(self, threshold: float) -> Point:
+        """A site's threshold may fall between two rows. Few patients do, so the lower serves."""
+        row = max(bisect_right(self.thresholds, threshold) - 1, 0)
+        return Point(threshold, self.n, self.events, self.flagged[row], self.caught[row])
 
 
 def exact_percent(threshold: float) -> str:
@@ -87,13 +118,15 @@ def threshold_panel(assessment: Assessment, threshold: float, default: float) ->
     }
     if default not in presets.values():
         presets["This site’s default"] = default
-    thresholds = sorted({*table.thresholds, default})
+    columns = tuple(_Group.of(table, group) for group in groups)
+    thresholds = tuple(sorted({*table.thresholds, default}))
+    scale = _Scale(thresholds[0], thresholds[-1], assessment.card.average < RARE)
     return Panel(
         groups,
         presets,
-        _table_json(table, groups, thresholds),
-        _row(table, groups, threshold),
-        _patient(assessment, _Scale(thresholds[0], thresholds[-1])),
+        _table_json(columns, thresholds, scale),
+        _row(columns, threshold),
+        _patient(assessment, scale),
     )
 
 
@@ -105,34 +138,27 @@ def _patient(assessment: Assessment, place: _Scale) -> dict[str, Any] | None:
     return {"at": place(assessment.risk), "low": place(low), "high": place(high), "label": label}
 
 
-def _table_json(table: ThresholdTable, groups: list[Counts], thresholds: list[float]) -> Markup:
-    place = _Scale(thresholds[0], thresholds[-1])
-    points = [_point(table, table.everyone, threshold) for threshold in thresholds]
+@lru_cache(maxsize=64)  # It is the same for every patient of an age band.
+def _table_json(groups: tuple[_Group, ...], thresholds: tuple[float, ...], place: _Scale) -> Markup:
+    points = [groups[0].at(threshold) for threshold in thresholds]
     return htmlsafe_json_dumps(
         {
             "thresholds": thresholds,
             "positions": list(map(place, thresholds)),
             "sensitivity": [round(point.sensitivity or 0, 3) for point in points],
             "specificity": [round(point.specificity or 0, 3) for point in points],
-            "words": [_row(table, groups, threshold) for threshold in thresholds],
+            "words": [_row(groups, threshold) for threshold in thresholds],
             "ticks": place.ticks(),
         },
         separators=(",", ":"),
     )
 
 
-def _row(table: ThresholdTable, groups: list[Counts], threshold: float) -> list[str]:
-    measures = (word for group in groups for word in _words(_point(table, group, threshold)))
+def _row(groups: tuple[_Group, ...], threshold: float) -> list[str]:
+    measures = (word for group in groups for word in _words(group.at(threshold)))
     return [exact_percent(threshold), *measures]
 
 
-def _point(table: ThresholdTable, group: Counts, threshold: float) -> Point:
-    """A site's threshold may fall between two rows, which are too close to tell apart."""
-    row = max(bisect_right(table.thresholds, threshold) - 1, 0)
-    return Point(threshold, group.n, group.events, group.flagged[row], group.caught[row])
-
-
-@lru_cache(maxsize=8192)
 def _words(point: Point) -> tuple[str, ...]:
     rates = (point.sensitivity, point.specificity, point.ppv, point.npv)
     counts = (point.flagged, point.caught, point.missed)

@@ -1,0 +1,33 @@
+from html import unescape
+
+import pytest
+
+from modeling.bundle import load_bundle
+
+
+def facts(demo, name):
+    answer = demo.app.test_client().get(f"/models/{name}")
+    assert answer.status_code == 200
+    return answer.text
+
+
+@pytest.mark.parametrize("name", ["diagnosis", "admission"])
+def test_the_page_holds_what_the_card_says(demo, name):
+    card, text = load_bundle(name).card, unescape(facts(demo, name))
+    for performance in [card.performance, *(each.performance for each in card.evaluations)]:
+        assert f"({performance.auroc.low:.3f} to {performance.auroc.high:.3f})" in text
+    groups = [group.label for each in card.performance.breakdowns for group in each.groups]
+    for said in (card.version, *card.facts.limits, *card.facts.credits, *card.findings, *groups):
+        assert said in text
+
+
+def test_a_sites_own_model_gets_a_page(start_demo, site_model):
+    text = facts(start_demo(models=[str(site_model)]), "ward")
+    assert "Model Facts: Ward &lt;model&gt;" in text
+    assert "Entered by hand" in text
+
+
+def test_a_model_that_is_not_on_offer_has_none(demo):
+    answer = demo.app.test_client().get("/models/other")
+    assert answer.status_code == 404
+    assert "no model of that name" in answer.text

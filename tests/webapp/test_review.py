@@ -1,0 +1,249 @@
+"""What the review page says, and what an edit does to it. tests/browser has what needs a script."""
+
+import json
+import re
+
+import pytest
+
+from modeling.wording import percent
+from tests.fixtures.reviews import Page, send_edit
+from tests.fixtures.site_model import FRAILTY, HOME
+
+UNKNOWN = ""
+CHART = None
+
+
+@pytest.fixture
+def opened(clinician):
+    return lambda patient: Page(clinician.launch(patient).text)
+
+
+def test_the_page_shows_the_risk_that_its_json_gives(clinician):
+    review = clinician.launch("rosa-alvarez")
+    page, answer = Page(review.text), clinician.assessment(review)
+    assert page.risk == answer["risk"]
+    assert page["number"] == percent(answer["risk"])
+    assert page["sentence"] == answer["sentence"]
+    assert percent(answer["average"]) in page["against"]
+    assert f"About {round(100 * answer['risk'])} in 100 " in page["people"]
+    assert "not validated here" in page["risk"]
+    assert "not the effect of treating anything" in page["why"]
+    assert "low risk" not in review.text.lower()
+
+
+def test_the_waterfall_adds_up_to_the_risk(opened):
+    page = opened("rosa-alvarez")
+    *steps, total = json.loads(page.attributes["waterfall"]["data-waterfall"])["steps"]
+    assert len(steps) == 11
+    assert sum(step["size"] for step in steps) == pytest.approx(page.risk)
+    assert total["size"] == page.risk
+
+
+def test_a_small_risk_is_pictured_among_a_thousand(opened):
+    assert "in 1,000" in opened("daniel-okafor")["people"]
+
+
+def test_an_input_shows_its_status_wording_code_and_date(opened):
+    page = opened("rosa-alvarez")
+    assert "Recorded" in page["field-diabetes"]
+    assert re.fullmatch(
+        r"\d+ \w{3} \d{4} · .*diabetes.* · ICD-10-CM E11\.9", page["field-diabetes-about"]
+    )
+    assert "Not recorded" in page["field-copd"]
+
+
+def test_a_value_can_be_corrected_marked_unknown_and_put_back(clinician, edit):
+    review = clinician.launch("rosa-alvarez")
+    charted = Page(review.text).risk
+    corrected = edit(clinician, review, diabetes="no")
+    assert corrected.risk < charted
+    assert corrected["field-diabetes-about"].startswith("Chart: Yes")
+    assert Page(clinician.get(review.url).text).risk == corrected.risk
+
+    unknown = edit(clinician, review, diabetes=UNKNOWN)
+    assert corrected.risk < unknown.risk < charted
+    assert "Most worth getting: diabetes" in unknown["missing"]
+    assert " to " in unknown["range"]
+
+    restored = edit(clinician, review, diabetes=CHART)
+    assert restored.risk == charted
+    assert "range" not in restored
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [("old", "must be a number"), ("250", "not possible"), ("7.5", "whole"), ("70 kg", "'kg'")],
+)
+def test_a_bad_value_is_refused_beside_its_field_and_the_others_stay(
+    clinician, edit, typed, message
+):
+    review = clinician.launch("rosa-alvarez")
+    page = edit(clinician, review, age=typed, copd="yes")
+    assert message in page["field-age-about"]
+    assert page.attributes["field-age-value"]["value"] == typed
+    assert page.risk is None
+    assert "number" not in page
+    features = clinician.assessment(review)["features"]
+    assert (features["age"]["value"], features["copd"]["value"]) == (78, True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        [],
+        {"changes": {"shoe_size": {"text": "9"}}},
+        {"changes": {"age": 70}},
+        {"model": "other", "changes": {"copd": {"text": "yes"}}},
+        {"threshold": 5},
+        {"units": {"systolic_bp": "psi"}, "changes": {"copd": {"text": "yes"}}},
+    ],
+)
+def test_a_malformed_edit_changes_nothing(clinician, body):
+    review = clinician.launch("rosa-alvarez")
+    token = {"X-CSRF-Token": Page(review.text).attributes["page"]["data-csrf"]}
+    answer = clinician.post(review.url, json=body, headers=token)
+    assert answer.status_code == 400
+    assert answer.json()["error"]
+    assert clinician.assessment(review)["risk"] == Page(review.text).risk
+
+
+def test_a_stale_value_is_shown_but_not_used(opened):
+    page = opened("george-papadakis")
+    assert "Stale" in page["field-spo2"]
+    assert page["field-spo2-about"].startswith("96%")
+    assert page.attributes["field-spo2-value"]["value"] == ""
+    assert "Severity was not assessed" in page["risk"]
+
+
+def test_what_the_model_does_not_see_is_named(opened):
+    page = opened("margaret-doyle")
+    assert "may be too low" in page["headline"]
+    assert "dementia" in page["headline"]
+    assert page["field-glucose-shown"].endswith("246 mg/dL")
+    assert page["field-prior_admissions-shown"].endswith("2")
+    assert "Medicines, vaccination and past infection are not read" in page["unseen"]
+    assert "4 days ago" in opened("george-papadakis")["days-ill"]
+
+
+def test_a_child_gets_a_reason_and_no_figures(opened):
+    page = opened("lily-nguyen")
+    assert "for adults" in page["reason"]
+    assert not any(name in page for name in ("number", "people", "why", "threshold-panel"))
+
+
+@pytest.mark.parametrize(
+    "typed", [{"spo2": "91"}, {"supplemental_oxygen": "yes"}, {"respiratory_rate": "30"}]
+)
+def test_a_sign_of_severe_illness_takes_the_number_away(clinician, edit, typed):
+    page = edit(clinician, clinician.launch("daniel-okafor"), **typed)
+    assert "severely ill" in page["reason"]
+    assert "number" not in page
+    assert "Switch to" in page["headline"]
+
+
+def test_a_home_test_ends_the_conditional_sentence(clinician, edit):
+    review = clinician.launch("sam-rivera")
+    assert Page(review.text)["sentence"].startswith("If this patient has COVID-19")
+    assert edit(clinician, review, covid19="yes")["sentence"].startswith("The risk of")
+
+
+def test_the_setting_picks_the_model_and_a_switch_is_kept(clinician, edit):
+    review = clinician.launch("marcus-bell")
+    assert clinician.assessment(review)["model"] == "admission"
+    assert "SpO₂ under 94%" in edit(clinician, review, model="diagnosis")["reason"]
+    assert clinician.assessment(review)["model"] == "diagnosis"
+
+
+def test_the_admission_model_leads_with_the_rank(clinician):
+    review = clinician.launch("thomas-reed")
+    page = Page(review.text)
+    assert re.fullmatch(rf"{clinician.assessment(review)['rank']}(st|nd|rd|th)", page["rank"])
+    assert "2020 rate" in page["figure"]
+    assert re.fullmatch(r"As of admission on .*, not updated", page["as-of"])
+
+
+def test_spo2_on_oxygen_is_marked_and_earns_no_4c_points_either_way(clinician, edit):
+    review = clinician.launch("james-whitfield")
+    page = edit(clinician, review, spo2="98", supplemental_oxygen="yes")
+    assert "On oxygen" in page["field-spo2"]
+    assert "not reassuring" in page["headline"]
+    assert "on oxygen, so not counted" in page["four-c"]
+
+
+def test_4c_asks_about_room_air(demo, clinician, edit):
+    calculator = clinician.get(f"{demo.app_url}/calculator")
+    typed = {"model": "admission", "age": "65", "spo2": "90"}
+    asking = edit(clinician, calculator, **typed)
+    answered = edit(clinician, calculator, **typed, supplemental_oxygen="no")
+    assert "room-air" in asking
+    assert "room-air" not in answered
+    assert (asking["four-c-points"], answered["four-c-points"]) == ("4 to 18", "6 to 18")
+
+
+def test_the_threshold_table_gives_the_cards_figures_for_everyone_and_the_age_band(demo, opened):
+    table = demo.app.extensions["bedside"].models["diagnosis"].card.performance.thresholds
+    shown = opened("mei-tanaka")["threshold-figures"]
+    everyone, band = (table.at(table.presets.balanced, each) for each in (None, table.band(58)))
+    assert "Aged 50 to 64" in shown
+    assert f"Sensitivity {everyone.sensitivity:.0%} {band.sensitivity:.0%} " in shown
+    assert f"Flagged {everyone.per_thousand(everyone.flagged):.0f} " in shown
+
+
+def test_a_site_sets_the_default_threshold(start_demo, new_clinician):
+    clinician = new_clinician(start_demo(thresholds={"diagnosis": 0.0234}))
+    page = Page(clinician.launch("rosa-alvarez").text)
+    assert page["threshold-value"] == "2.34%"
+    assert 0.0234 in json.loads(page["threshold-table"])["thresholds"]
+    assert "This site’s default" in page["threshold-controls"]
+
+
+def test_the_note_has_what_a_reader_of_the_chart_needs(clinician, edit):
+    review = clinician.launch("margaret-doyle")
+    page = edit(clinician, review, threshold=0.05, copd="yes", obesity=UNKNOWN, spo2="96")
+    answer = clinician.assessment(review)
+    for said in (answer["sentence"], page["range"], *answer["notices"], answer["model_version"]):
+        assert said in page.note
+    assert "Threshold: 5%. This patient is at or above the threshold." in page.note
+    assert "- COPD: Yes (entered by the clinician)" in page.note
+    assert "- SpO₂: 96% (entered by the clinician)" in page.note
+    assert re.search(r"- Diabetes: Yes \(recorded, \d+ \w{3} \d{4}\)", page.note)
+
+
+def test_a_failed_read_is_named_and_a_retry_keeps_the_entries(start_demo, new_clinician, edit):
+    demo = start_demo()
+    demo.intercept = lambda request: ("", 400) if "Condition" in request.path else None
+    clinician = new_clinician(demo)
+    review = clinician.launch("rosa-alvarez")
+    failed = edit(clinician, review, copd="yes")
+    assert "condition" in failed["problems"].lower()
+    assert "Unreadable" in failed["field-diabetes"]
+
+    demo.intercept = lambda request: ("", 400)
+    still = edit(clinician, review, reread=True)
+    assert "could not be read again" in still["problems"]
+    assert still.risk == failed.risk
+
+    demo.intercept = None
+    mended = edit(clinician, review, reread=True)
+    assert "problems" not in mended
+    assert "Recorded" in mended["field-diabetes"]
+    assert "Entered" in mended["field-copd"]
+
+
+def test_a_sites_own_model_asks_for_its_inputs_by_hand(start_demo, new_clinician, edit, site_model):
+    clinician = new_clinician(start_demo(models=[str(site_model)]))
+    review = clinician.launch("rosa-alvarez")
+    assert "3 of 5 inputs are not known" in Page(review.text)["missing"]
+    typed = {FRAILTY: "7", "Lives in": HOME[1], "lives alone": "no", "cough": "yes"}
+    page = edit(clinician, review, **typed)
+    assert "range" not in page
+    assert f"{FRAILTY}: 7" in page["why-table"]
+    assert clinician.assessment(review)["features"]["Lives in"]["value"] == HOME[1]
+
+
+def test_the_calculator_starts_unknown_and_keeps_nothing(demo, clinician):
+    calculator = clinician.get(f"{demo.app_url}/calculator")
+    assert "age is needed" in Page(calculator.text)["reason"]
+    assert Page(send_edit(clinician, calculator, age="70").text).risk
+    assert Page(send_edit(clinician, calculator).text).risk is None
+    assert not clinician.cookies
