@@ -10,9 +10,8 @@ from feature_catalogue import BedsideError
 
 # The extra that brings each optional library.
 EXTRAS = {
-    **dict.fromkeys(
-        ["imblearn", "onnx", "optuna", "shap", "skl2onnx", "sklearn", "torch"], "train"
-    ),
+    **dict.fromkeys(["imblearn", "joblib", "onnx", "optuna", "shap", "skl2onnx"], "train"),
+    **dict.fromkeys(["sklearn", "threadpoolctl", "torch", "xgboost"], "train"),
     **dict.fromkeys(["dask", "distributed"], "cluster"),
     "redis": "redis",
 }
