@@ -22,7 +22,7 @@ from modeling.notices import (
     rule_notices,
 )
 from modeling.risks import Risks
-from modeling.rules import Facts, Rule, facts_of, on_oxygen
+from modeling.rules import Facts, Rule, as_counted, facts_of, on_oxygen
 
 REFUSING = ("excluded", "severe")
 
@@ -111,7 +111,7 @@ class Assessment:
 
 
 def assess(bundle: Bundle, snapshot: Snapshot) -> Assessment:
-    card, features, facts = bundle.card, bundle.features, facts_of(snapshot)
+    card, features = bundle.card, bundle.features
     rules = holding_rules(card, snapshot)
     closing = reading_notices(card, features, snapshot) + model_notices(card)
     if refusals := [rule for rule in rules if rule.kind in REFUSING]:
@@ -120,8 +120,9 @@ def assess(bundle: Bundle, snapshot: Snapshot) -> Assessment:
     arrived = snapshot.situation.arrived
     notices = rule_notices(rules, f"{arrived.day} {arrived:%B %Y}" if arrived else "")
     values = [as_number(each, snapshot[each.name].value) for each in features]
-    (patient,) = _as_counted(card, np.array([values], float), facts)
-    if "spo2" in card.input_names and snapshot["spo2"].value is not None and on_oxygen(snapshot):
+    oxygen = bool(on_oxygen(snapshot))
+    patient = as_counted(np.array(values), card.input_names, oxygen, card.spo2_on_oxygen_at_most)
+    if "spo2" in card.input_names and snapshot["spo2"].value is not None and oxygen:
         notices.append(oxygen_notice(card))
     risk, low, high = (float(each[0]) for each in risks_and_ranges(bundle, patient[None]))
     baseline, contributions = explain(bundle.model, patient, risk)
@@ -161,19 +162,11 @@ def assess_rows(bundle: Bundle, matrix: np.ndarray, others: Facts) -> tuple[Risk
         held[:, place] = rule.holds(facts)
     refused = held.any(axis=1)
     results = np.full((3, len(matrix)), np.nan)
-    results[:, ~refused] = risks_and_ranges(bundle, _as_counted(card, matrix, facts)[~refused])
+    oxygen = facts.get("supplemental_oxygen", np.nan)
+    counted = as_counted(matrix, card.input_names, oxygen, card.spo2_on_oxygen_at_most)
+    results[:, ~refused] = risks_and_ranges(bundle, counted[~refused])
     patterns, which = np.unique(held[refused], axis=0, return_inverse=True)
     texts = [rule_notices([refusing[i] for i in np.flatnonzero(each)])[0].text for each in patterns]
     reasons = np.full(len(matrix), "", object)
     reasons[refused] = np.array(texts, object)[which]
     return Risks(*results), reasons
-
-
-def _as_counted(card: Card, matrix: np.ndarray, facts: Facts) -> np.ndarray:
-    """An SpO2 that needed oxygen must not read as a good one."""
-    if "spo2" not in card.input_names:
-        return matrix
-    ceiling = np.where(facts.get("supplemental_oxygen") == 1, card.spo2_on_oxygen_at_most, np.inf)
-    counted, place = matrix.copy(), card.input_names.index("spo2")
-    counted[:, place] = np.minimum(matrix[:, place], ceiling)
-    return counted

@@ -10,7 +10,7 @@ import numpy as np
 
 from feature_catalogue import Feature
 from modeling.atomic import atomic_folder
-from modeling.bundle_files import checked, opening, read_card
+from modeling.bundle_files import BundleError, checked, opening, read_card
 from modeling.card import FORMAT, Card
 from modeling.members import Ensemble, Member
 from modeling.population import Population
@@ -47,12 +47,14 @@ def load_bundle(name_or_path: str | Path) -> Bundle:
 
 
 def save_bundle(bundle: Bundle, path: Path) -> None:
-    """Replaces `path` only once the new bundle has been read back and given its known answers."""
+    """Replaces `path` only once the new bundle has been read back and given the same answers."""
     with atomic_folder(path, CARD) as draft:
         for name, content in contents(bundle.model).items():
             (draft / name).write_bytes(content)
         (draft / CARD).write_text(bundle.card.model_dump_json(indent=1) + "\n", "utf-8")
-        load_bundle(draft)
+        rows = bundle.model.population.background_rows
+        if not np.array_equal(load_bundle(draft).predict(rows), bundle.predict(rows)):
+            raise BundleError(f"{path} was not written: as saved, the model gave other answers.")
 
 
 def contents(model: RiskModel) -> dict[str, bytes]:

@@ -12,7 +12,7 @@ from modeling.encoding import Encoding
 from modeling.evaluation.performance import Estimate, Performance
 from modeling.members import Format
 from modeling.record import Record
-from modeling.rules import Rule
+from modeling.rules import SPO2_ON_OXYGEN, Rule
 
 FORMAT = 1
 FEWEST_EVENTS_TO_PROVE = 100
@@ -184,7 +184,7 @@ class Card(About):
     built: date
     inputs: list[Input] = Field(min_length=1)
     rules: list[Rule]
-    spo2_on_oxygen_at_most: float = 88  # what an SpO2 that needed oxygen counts as, at best
+    spo2_on_oxygen_at_most: float = SPO2_ON_OXYGEN
     encoding: Encoding
     members: list[MemberFile] = Field(min_length=1)
     calibration: Calibration

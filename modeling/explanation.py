@@ -61,25 +61,30 @@ class _Game:
 
 
 def _exact(game: _Game, known: np.ndarray, risk: float) -> tuple[float, np.ndarray]:
-    worth = _every_coalition(game, known).mean(axis=0)
+    worth = _worth_of_every_coalition(game, known)
     worth[-1] = risk  # they differ by float32 rounding
     return worth[0], worth @ _shapley_weights(len(known))
 
 
-def _every_coalition(game: _Game, known: np.ndarray) -> np.ndarray:
-    """The risk of each row in each coalition."""
+def _worth_of_every_coalition(game: _Game, known: np.ndarray) -> np.ndarray:
+    """Taking an input that a row already shares with the patient changes nothing.
+
+    So a row is scored only in the coalitions of its differing inputs, unless that is most of them.
+    """
     model, every = game.model, np.arange(1 << len(known))
-    # Taking an input that a row already shares with the patient changes nothing.
     differing = (game.rows != game.patient)[:, known] @ (1 << np.arange(len(known)))
-    same_as = every & differing[:, None]
-    rows, needed = np.nonzero(same_as == every)
-    if len(known) == len(game.patient) and len(rows) * MIXTURE_SPEEDUP > same_as.size:
-        return model.calibration.apply(model.ensemble.score_mixtures(game.patient, game.rows))
-    taken = np.zeros((len(every), len(game.patient)), bool)
-    taken[:, known] = coalitions(len(known))
-    risks = np.empty(same_as.shape)
-    risks[rows, needed] = game.risks(rows, taken[needed])
-    return np.take_along_axis(risks, same_as, axis=1)
+    patterns, pattern_of = np.unique(differing, return_inverse=True)
+    same_as = every & patterns[:, None]
+    rows, needed = np.divmod(np.flatnonzero((same_as == every)[pattern_of]), len(every))
+    complete = len(known) == len(game.patient)
+    if complete and len(rows) * MIXTURE_SPEEDUP > len(game.rows) * len(every):
+        scores = model.ensemble.score_mixtures(game.patient, game.rows)
+        return model.calibration.apply(scores).mean(axis=0)
+    taken = np.zeros((len(rows), len(game.patient)), bool)
+    taken[:, known] = coalitions(len(known))[needed]
+    starts = np.arange(len(patterns)) * len(every)
+    totals = np.bincount(starts[pattern_of[rows]] + needed, game.risks(rows, taken))
+    return totals[starts[:, None] + same_as].sum(axis=0) / len(game.rows)
 
 
 @cache

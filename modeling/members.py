@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +27,7 @@ class Member:
     weight: float = 1
 
 
+@cache
 def coalitions(players: int) -> np.ndarray:
     """Who is in each coalition: player p is in coalition c if bit p of c is set."""
     return (np.arange(1 << players)[:, None] >> np.arange(players) & 1).astype(bool)

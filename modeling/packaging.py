@@ -138,7 +138,12 @@ def _cross_fitted(
     scores = served([Calibration()] * len(folds))
     whole = fit_calibration(scores, rows.outcomes)
     # It is fitted to mean scores, but a row with gaps is served the mean of calibrated ones.
-    shift = float(logit(whole.apply(scores).mean()) - logit(served([whole] * len(folds)).mean()))
+    shift, wanted = 0.0, logit(whole.apply(scores).mean())
+    for _ in range(8):
+        step = float(wanted - logit(served([_shifted(whole, shift)] * len(folds)).mean()))
+        shift += step
+        if abs(step) < 0.02:
+            break
     others = [fit_calibration(scores[~held], rows.outcomes[~held]) for held, _ in folds]
     return _shifted(whole, shift), served([_shifted(each, shift) for each in others])
 

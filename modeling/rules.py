@@ -1,7 +1,7 @@
 """A card's rules: where its model applies, and what must be said beside its number."""
 
 import tomllib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from importlib.resources import files
 from typing import Literal
@@ -9,13 +9,16 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from feature_catalogue import CATALOGUE, Snapshot, Timing
+from feature_catalogue import CATALOGUE, Snapshot, Status, Timing
 from modeling.encoding import as_number
 from modeling.record import Record
 
 # Each fact is a number or an array of them, as in a matrix. One that is left out is unknown.
 Facts = Mapping[str, float | np.ndarray]
 SITUATION_FACTS = ("deceased", "admitted", "hours_since_arrival", "hours_from_arrival_to_covid19")
+# What an SpO2 that needed oxygen counts as, at best. It is a usual threshold for prescribing oxygen,
+# and below any value that the shipped model finds reassuring.
+SPO2_ON_OXYGEN = 88.0
 
 TESTS: Mapping[str, Callable[..., np.ndarray]] = {
     "yes": lambda fact, _: fact == 1,
@@ -93,11 +96,25 @@ def facts_of(snapshot: Snapshot) -> dict[str, float]:
 def on_oxygen(snapshot: Snapshot) -> bool | None:
     """Whether the SpO2 was measured on oxygen. A chart that is silent does not mean room air."""
     spo2, oxygen = snapshot["spo2"], snapshot["supplemental_oxygen"]
-    if oxygen.status == "entered":
+    if oxygen.status == Status.ENTERED:
         return bool(oxygen.value)
     if spo2.on_oxygen is not None:
         return spo2.on_oxygen
     return True if oxygen.value else None
+
+
+def as_counted(
+    matrix: np.ndarray,
+    inputs: Sequence[str],
+    oxygen: float | np.ndarray,
+    ceiling: float = SPO2_ON_OXYGEN,
+) -> np.ndarray:
+    """The rows as a model takes them: where `oxygen` is 1, SpO2 cannot read as a good one."""
+    if "spo2" not in inputs:
+        return matrix
+    counted, place = matrix.copy(), inputs.index("spo2")
+    counted[..., place] = np.minimum(matrix[..., place], np.where(oxygen == 1, ceiling, np.inf))
+    return counted
 
 
 def _hours(start: datetime | None, end: datetime | None) -> float:

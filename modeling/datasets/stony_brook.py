@@ -55,7 +55,7 @@ AGES = {"[18,59]": 45, "(59,74]": 67, "(74,90]": 82}  # the file gives only thes
 def read_cohort(path: Path) -> pd.DataFrame:
     """The inpatients. `outcome` is death in hospital.
 
-    Sex is blank under 60: the file withholds it for exactly those who died there, and two others.
+    Sex is made blank for everyone under 60, since the file withholds it for those of them who died.
     """
     with expecting(path, "Stony Brook's clinical data"):
         rows = pd.read_csv(path, low_memory=False)

@@ -1,0 +1,106 @@
+import zipfile
+
+import pytest
+
+from modeling.bundle import load_bundle
+from modeling.datasets import mexico, stony_brook
+from modeling.summarising import made_up_patients
+
+STONY_BROOK = "stony-brook/deidentified_overlap_tcia.csv.cleaned.csv_20210806.csv"
+CASE = {
+    "PAIS_NACIONALIDAD": "México",
+    **dict.fromkeys(mexico.YES_OR_NO.values(), 2),
+    "EDAD": 50,
+    "SEXO": 1,
+    "INTUBADO": 97,
+    "INDIGENA": 2,
+    "ENTIDAD_UM": "01",
+    "FECHA_SINTOMAS": "2021-12-30",
+    "FECHA_INGRESO": "2022-01-01",
+    "FECHA_DEF": "9999-99-99",
+    "CLASIFICACION_FINAL": 3,
+}
+
+
+def ministry_zip(path, *changes, encoding="utf-8", renamed=False):
+    rows = [CASE, *((CASE | change).values() for change in changes)]
+    text = "\r\n".join(",".join(f'"{cell}"' for cell in row) for row in rows)
+    with zipfile.ZipFile(path, "w") as archive:
+        text = text.replace("_FINAL", "_FINAL_COVID") if renamed else text
+        archive.writestr("COVID19MEXICO2022.csv", text.encode(encoding))
+    return path
+
+
+def rebuilt(bedside, name, folder, *files):
+    """Other processors round differently, so a fit is near the shipped one and not the same."""
+    result = bedside("rebuild", name, *files, "-o", folder / name)
+    assert result.exit_code == 0, result.output
+    new, shipped = load_bundle(folder / name), load_bundle(name)
+    rows = made_up_patients(shipped.model.population, 256, seed=0)
+    assert abs(new.predict(rows) / shipped.predict(rows) - 1).mean() < 0.05
+    assert new.card.about() == shipped.card.about()
+    assert new.card.rules == shipped.card.rules
+    assert new.card.performance.auroc.value == pytest.approx(
+        shipped.card.performance.auroc.value, abs=0.002
+    )
+    return new.card, result.output
+
+
+def test_diagnosis_rebuilds_from_the_ministrys_files(bedside, data, tmp_path):
+    files = (data / f"mexico/mexico-{year}.csv.xz" for year in (2022, 2023))
+    card, _ = rebuilt(bedside, "diagnosis", tmp_path, *files)
+    assert card.provenance["2022"] == "628,774 patients, 7,275 events"
+    assert (card.performance.n, card.performance.events) == (79_264, 848)
+    assert card.performance.auroc.value >= 0.90
+
+
+def test_admission_rebuilds_with_its_tests(bedside, data, tmp_path):
+    files = data / "montefiore/An._Dataset_Neurology.xlsx", data / STONY_BROOK
+    card, printed = rebuilt(bedside, "admission", tmp_path, *files)
+    ours, shipped = (
+        each.evaluations[1].performance for each in (card, load_bundle("admission").card)
+    )
+    assert (ours.n, ours.events) == (1025, 181)
+    assert ours.auroc.value == pytest.approx(shipped.auroc.value, abs=0.003)
+    assert 0.8 <= ours.observed_expected.value <= 1.25
+    assert 85 <= float(card.findings["Ranges"].split("%")[0].split()[-1]) <= 95
+    assert "the 4C score had an AUROC of 0.807" in printed
+
+
+def test_stony_brooks_blank_sex_says_nothing_of_death(data):
+    cohort = stony_brook.read_cohort(data / STONY_BROOK)
+    young = cohort["age"] < 60
+    assert cohort["sex"][young].isna().all()
+    assert not cohort["outcome"][~young & cohort["sex"].isna()].any()
+
+
+@pytest.mark.parametrize("form", [{}, {"encoding": "cp1252"}, {"renamed": True}])
+def test_the_national_file_is_read_in_each_years_form(tmp_path, form):
+    cases = [
+        {"FECHA_DEF": "2022-04-01"},
+        {"FECHA_DEF": "2022-04-02", "SEXO": 2},
+        {"INTUBADO": 1, "DIABETES": 98},
+        {"EDAD": 17},
+        {"CLASIFICACION_FINAL": 2},
+        {"CLASIFICACION_FINAL": 7},
+    ]
+    cohort = mexico.read_cohort(ministry_zip(tmp_path / "cases.zip", *cases, **form))
+    assert cohort["outcome"].tolist() == [1, 0, 1]
+    assert cohort["sex"].tolist() == ["female", "male", "female"]
+    assert cohort["diabetes"].isna().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("model", ["diagnosis", "admission"])
+@pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n", b"\x89PNG\x00\xff"])
+def test_a_wrong_file_is_named(bedside, tmp_path, model, content):
+    (wrong := tmp_path / "wrong.csv").write_bytes(content)
+    result = bedside("rebuild", model, wrong, wrong, "-o", tmp_path / "out")
+    assert result.exit_code == 1
+    assert f"{wrong} is not" in result.output
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_wrong_year_is_named(bedside, tmp_path):
+    cases = ministry_zip(tmp_path / "cases.zip", {})
+    result = bedside("rebuild", "diagnosis", cases, cases, "-o", tmp_path / "out")
+    assert "under 100 events in 2022" in result.output
