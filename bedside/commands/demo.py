@@ -34,10 +34,10 @@ def command(port: int, fhir_url: str | None) -> None:
     """
     from bedside.demo_ehr.running import running_demo
 
-    # Being stopped, or losing the terminal, cleans up as Ctrl+C does.
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), running_demo(port, fhir_url) as (url, config):
+        # Being stopped, or losing the terminal, cleans up as Ctrl+C does.
+        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(stop, signal.default_int_handler)
         click.echo(f"Settings for other commands, until the demo stops: --config {config}")
         click.echo(f"Press Ctrl+C to stop. The demo is ready at {url}")
         while True:

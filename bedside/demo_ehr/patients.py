@@ -68,7 +68,10 @@ def _owned(patient_id: str, kind: str, bodies: Iterator[Resource]) -> list[Resou
 
 
 def _span(text: str) -> timedelta:
-    return timedelta(hours=int(text[:-1]) * HOURS[text[-1]])
+    count, unit = int(text[:-1]), text[-1]
+    # Years get some months more, or every birthday and diagnosis would fall on today's date.
+    more_days = 20 + count * 53 % 300 if unit == "y" else 0
+    return timedelta(days=more_days, hours=count * HOURS[unit])
 
 
 def _concept(system: str, code: str) -> Resource:
@@ -77,7 +80,7 @@ def _concept(system: str, code: str) -> Resource:
 
 def _patient(patient_id: str, number: int, story: Resource, now: datetime) -> Resource:
     given, family = story["name"].split()
-    born = now - _span(f"{story['age']}y") - timedelta(days=20 * number)
+    born = now - _span(f"{story['age']}y")
     return {
         "resourceType": "Patient",
         "id": patient_id,
@@ -133,7 +136,7 @@ def _conditions(story: Resource, now: datetime) -> Iterator[Resource]:
 
 def _diagnosis(kind: Resource, preferred: list[str] | None) -> Resource:
     """Coded twice, as most EHRs do, unless the chart names the systems that it prefers."""
-    systems = [name for name in preferred if name in kind][:1] if preferred else ["snomed", "icd10"]
+    systems = [name for name in preferred if name in kind][:1] if preferred else ["icd10", "snomed"]
     codings = [{"system": SYSTEMS[name], "code": kind[name]} for name in systems]
     return {"coding": codings, "text": kind["text"]}
 

@@ -1,15 +1,18 @@
 """Registers the app with the demo EHR, through a site.toml like any hospital's."""
 
+import json
+from importlib.resources import files
 from pathlib import Path
 
 from joserfc.jwk import ECKey, KeySet
 
 from bedside.demo_ehr.ehr import BACKEND_CLIENT_ID, CLIENT_ID, Ehr
+from webapp.config import SHIPPED_MODELS
 
-SITE = """\
-base_url = "{ehr.app_url}"
-idle_minutes = 240
+# The third is made from synthetic patients, so it has no name that a hospital could use by mistake.
+MODELS = [*SHIPPED_MODELS, str(files("modeling") / "shipped" / "paper")]
 
+EHR_SETTINGS = """
 [[ehr]]
 name = "Demo EHR"
 issuer = "{ehr.issuer}"
@@ -26,6 +29,11 @@ jwks_url = "{ehr.jwks_url}"
 """
 
 
+def app_settings(app_url: str) -> str:
+    models = json.dumps(MODELS, ensure_ascii=False)
+    return f'base_url = "{app_url}"\nmodels = {models}\nidle_minutes = 240\n'
+
+
 def register_site(ehr: Ehr, path: Path) -> None:
     """Writes site.toml with an export key beside it, and gives the EHR the key's public half."""
     key = ECKey.generate_key("P-384", auto_kid=True)
@@ -33,4 +41,5 @@ def register_site(ehr: Ehr, path: Path) -> None:
     key_file = path.with_name("export-key.pem")
     key_file.touch(0o600)
     key_file.write_bytes(key.as_pem(private=True))
-    path.write_text(SITE.format(ehr=ehr, client_id=CLIENT_ID, backend_client_id=BACKEND_CLIENT_ID))
+    listed = EHR_SETTINGS.format(ehr=ehr, client_id=CLIENT_ID, backend_client_id=BACKEND_CLIENT_ID)
+    path.write_text(app_settings(ehr.app_url) + listed, "utf-8")

@@ -14,7 +14,8 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from bedside.demo_ehr.app import create_ehr_app
 from bedside.demo_ehr.ehr import Ehr
 from bedside.demo_ehr.loopback import address, listen, serving
-from bedside.demo_ehr.registration import register_site
+from bedside.demo_ehr.registration import app_settings, register_site
+from bedside.open_mode import create_open_app
 from webapp.app import create_app
 from webapp.config import load_site
 
@@ -42,7 +43,5 @@ def _with_demo_ehr(url: str, config: Path) -> WSGIApplication:
 
 
 def _on_open_server(url: str, config: Path, fhir_url: str) -> WSGIApplication:
-    from bedside.open_mode import create_open_app
-
-    config.write_text(f'base_url = "{url}"\nidle_minutes = 240\n')
+    config.write_text(app_settings(url), "utf-8")
     return create_open_app(load_site(config), fhir_url)

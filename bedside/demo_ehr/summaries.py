@@ -100,7 +100,7 @@ def _age(birth_date: str) -> int:
 
 
 def _problem_detail(condition: Resource) -> str:
-    """Its last code, and any status other than the usual."""
+    """Its first code, and any status other than the usual."""
     codes = [coding.get("code", "") for coding in condition.get("code", {}).get("coding", [])]
     statuses = [
         _first(condition.get(name, {}), "coding").get("code", "")
@@ -109,7 +109,7 @@ def _problem_detail(condition: Resource) -> str:
     unusual = [
         each.replace("-", " ") for each in statuses if each not in ("", "active", "confirmed")
     ]
-    return ", ".join(codes[-1:] + unusual[:1])
+    return ", ".join(codes[:1] + unusual[:1])
 
 
 def _result(observation: Resource) -> str:

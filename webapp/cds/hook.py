@@ -65,14 +65,8 @@ def read_chart(call: Call, ehr: Ehr | None, at: datetime) -> Chart:
     try:
         chart = read_server(server, patient_id, at, ehr.mapping if ehr else STANDARD, prefetch)
     except EhrError as error:
-        raise unreadable(str(error)) from error
-    if server is None and chart.failures:
-        # The review could read more than this, and would then show another number.
-        raise unreadable(
-            "The prefetch is incomplete, and the call gives no access to a listed EHR."
-        )
+        raise PreconditionFailed(f"The chart could not be read. {error}") from error
+    # With less than the review will read, a card could give another number, or be wrongly left out.
+    if reasons := [failure.reason for failure in chart.failures if not failure.withheld]:
+        raise PreconditionFailed(" ".join(reasons))
     return chart
-
-
-def unreadable(reason: str) -> PreconditionFailed:
-    return PreconditionFailed(f"The chart could not be read. {reason}")

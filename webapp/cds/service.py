@@ -3,13 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from feature_catalogue import Snapshot, Status
-from fhir_mapping.chart import Chart
 from modeling.assessor import assess
 from webapp.assessing import chart_snapshot, first_model
 from webapp.audit.recording import record_event
 from webapp.cds.cards import card, deserves_card
-from webapp.cds.hook import Call, listed_ehr, read_chart, unreadable
+from webapp.cds.hook import Call, listed_ehr, read_chart
 from webapp.config import CdsClient
 from webapp.current import current_models, current_site
 
@@ -19,16 +17,9 @@ def cards_for(call: Call, client: CdsClient) -> list[dict[str, Any]]:
     chart = read_chart(call, ehr, at)
     bundle = first_model(current_models(), chart, at)
     snapshot = chart_snapshot(bundle, chart, at)
-    _require_eligibility_known(chart, snapshot)
     if not deserves_card(snapshot):
         return []
     assessment = assess(bundle, snapshot)
     issuer = ehr.issuer if ehr else client.issuer
     record_event("card", assessment, ehr=issuer, user=call.context.user_id)
     return [card(assessment, current_site().url("/launch"))]
-
-
-def _require_eligibility_known(chart: Chart, snapshot: Snapshot) -> None:
-    """No card must mean that none is due, and not that the chart could not be read."""
-    if any(snapshot[name].status is Status.UNREADABLE for name in ("age", "covid19")):
-        raise unreadable(" ".join(failure.reason for failure in chart.failures))

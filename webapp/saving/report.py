@@ -18,9 +18,7 @@ def report(saved: Saved) -> dict[str, Any]:
     parts = _parts(saved)
     lines = [_sentence(name, each) for name, each in parts.items()]
     if any(each.uncertain for each in parts.values()):
-        lines.append(
-            f"For {DOUBT_MINUTES} minutes, trying again only looks for it in the chart."
-        )
+        lines.append(f"For {DOUBT_MINUTES} minutes, trying again only looks for it in the chart.")
     if problems(saved):
         lines.append("Your entries are kept.")
     return {"complete": not problems(saved), "saved": references(saved), "lines": lines}

@@ -1,0 +1,100 @@
+"""`bedside audit`, on a log that the first release wrote and every later one must read."""
+
+import json
+import stat
+from pathlib import Path
+
+import pytest
+from fhirclient.models.auditevent import AuditEvent
+
+LOG = Path(__file__).parents[1] / "released" / "audit.jsonl"
+EVENTS = [json.loads(line) for line in LOG.read_text().splitlines()]
+
+
+def lines(result):
+    assert result.exit_code == 0, result.output
+    return result.stdout.splitlines()
+
+
+def test_every_event_is_listed_and_given_back_as_it_was(bedside):
+    assert [json.loads(line) for line in lines(bedside("audit", LOG, "--json"))] == EVENTS
+    _, *rows = lines(bedside("audit", LOG))
+    assert [row.split()[1] for row in rows] == [event["action"] for event in EVENTS]
+    assert "copd = true" in rows[2]
+    assert "DocumentReference/" in rows[4]
+
+
+@pytest.mark.parametrize(
+    ("options", "places"),
+    [
+        (["--patient", "sam-rivera"], [5, 6]),
+        (["--patient", "Patient/rosa-alvarez", "--action", "view"], [1]),
+        (["--user", "Practitioner/demo-clinician"], range(len(EVENTS))),
+        (["--user", "clinician"], []),
+        (["--model", "admission"], [7, 8, 9]),
+        (["--since", EVENTS[2]["time"], "--before", EVENTS[4]["time"]], [2, 3]),
+        (["--before", "2020-01-01"], []),
+    ],
+)
+def test_filters(bedside, options, places):
+    found = lines(bedside("audit", LOG, "--json", *options))
+    assert [json.loads(line) for line in found] == [EVENTS[place] for place in places]
+
+
+def test_inputs_count_each_review_once_as_it_last_stood(bedside):
+    header, *rows = (line.split() for line in lines(bedside("audit", LOG, "--inputs")))
+    counts = {
+        name: dict(zip(header[1:], [reviews, *rest[::2]], strict=True))
+        for name, reviews, *rest in rows
+    }
+    none = dict.fromkeys(header[1:], "0")
+    assert counts["copd"] == none | {"Reviews": "2", "Missing": "1", "Corrected": "1"}
+    assert counts["diabetes"] == none | {"Reviews": "2", "Missing": "1", "Filled": "1"}
+    assert counts["age"] == none | {"Reviews": "3"}
+
+
+def test_fhir_export_is_private_and_names_user_patient_and_outcome(bedside, tmp_path):
+    output = tmp_path / "events.ndjson"
+    lines(bedside("audit", LOG, "--fhir", "-o", output))
+
+    exported = [AuditEvent(json.loads(line)) for line in output.read_text().splitlines()]
+    assert "".join(event.action for event in exported) == "RRUECRUREC"
+    assert [event.outcome for event in exported] == ["0"] * 9 + ["8"]
+    save, ehr = exported[4], EVENTS[4]["ehr"]
+    assert save.agent[0].who.reference == f"{ehr}/Practitioner/demo-clinician"
+    assert [entity.what.reference for entity in save.entity if entity.what] == [
+        f"{ehr}/{each}" for each in ("Patient/rosa-alvarez", *EVENTS[4]["saved"])
+    ]
+    assert stat.S_IMODE(output.stat().st_mode) == 0o600
+
+
+def test_an_ehrs_id_cannot_forge_a_row(bedside, tmp_path):
+    log = tmp_path / "audit.jsonl"
+    log.write_text(json.dumps(EVENTS[0] | {"user": "a\nb\x1b[2J"}))
+    _, row = lines(bedside("audit", log))
+    assert r"a\nb\x1b[2J" in row
+
+
+@pytest.mark.parametrize(
+    ("last_line", "message"),
+    [
+        ('{"format":2}', "line 11: this event has format 2, which needs a newer Bedside"),
+        ("patient,risk", "line 11: this is not a Bedside audit event"),
+        ('{"resourceType": "Patient"}', "line 11: this is not a Bedside audit event"),
+    ],
+)
+def test_another_kind_of_file_is_refused_and_nothing_is_written(
+    bedside, tmp_path, last_line, message
+):
+    log, output = tmp_path / "audit.jsonl", tmp_path / "out"
+    log.write_text(LOG.read_text() + last_line)
+    result = bedside("audit", log, "-o", output)
+    assert (result.exit_code, output.exists()) == (1, False)
+    assert message in result.output
+
+
+def test_the_log_is_never_overwritten(bedside, tmp_path):
+    log = tmp_path / "audit.jsonl"
+    log.write_bytes(LOG.read_bytes())
+    assert bedside("audit", log, "-o", log).exit_code == 2
+    assert log.read_bytes() == LOG.read_bytes()
