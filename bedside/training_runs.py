@@ -1,8 +1,9 @@
 """What the training commands share: their options, and a runner with progress and resumption."""
 
 import shutil
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,9 +13,9 @@ import click
 from bedside.workers import scheduler_option, workers
 
 if TYPE_CHECKING:
+    from modeling.reports.kit import Block, Report
     from modeling.training.runner import Runner
 
-RECIPES = ("early-fair", "kovidnet", "hybrid-autoencoder")
 # Each worker spends seconds importing torch, which a smaller table does not repay.
 ROWS_WORTH_WORKERS = 1000
 
@@ -51,30 +52,42 @@ def study_options(command: Callable[..., None]) -> Callable[..., None]:
 def running(job: object, rows: int, output: Path, scheduler: str | None) -> Iterator["Runner"]:
     """A runner that keeps finished tasks beside the output, until the block ends well."""
     import joblib
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 
     from modeling.training.runner import Runner
 
     output = output.resolve()
     folder = output.with_name(f".{output.name}.progress")
     saved = folder / joblib.hash([job, version("bedside-risk")])
-    console = Console(stderr=True)
     if saved.exists():
-        console.print("Going on from where an earlier run stopped.")
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    steps: dict[str, TaskID] = {}
-
-    def show(title: str, done: int, total: int) -> None:
-        if title not in steps:
-            steps[title] = bars.add_task(title)
-            if not console.is_terminal:  # a log gets a line for each step, not a moving bar
-                console.print(f"{title}…")
-        bars.update(steps[title], completed=done, total=total)
-
+        click.echo("Going on from where an earlier run stopped.", err=True)
     with workers(scheduler) as executor:
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)  # it holds patients' rows, as pickles that nobody else may write
-        with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
-            yield Runner(executor if scheduler or rows >= ROWS_WORTH_WORKERS else None, saved, show)
-    shutil.rmtree(folder)
+        try:
+            yield Runner(
+                executor if scheduler or rows >= ROWS_WORTH_WORKERS else None, saved, announce
+            )
+        finally:
+            if not any(folder.iterdir()):
+                folder.rmdir()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def announce(title: str, tasks: int) -> AbstractContextManager[Callable[..., None]]:
+    from bedside.progress import progress
+
+    click.echo(f"{title}…", err=True)
+    return progress("", tasks) if sys.stderr.isatty() else nullcontext(lambda *done: None)
+
+
+def echo_report(report: "Report", *blocks: "Block") -> None:
+    """The report's first screen, after the tables among these blocks, in Markdown."""
+    from modeling.reports.kit import Grid
+
+    for grid in (block for block in blocks if isinstance(block, Grid)):
+        click.echo(f"{grid.caption}\n")
+        for row in (grid.header, ["---"] * len(grid.header), *grid.rows):
+            click.echo(f"| {' | '.join('–' if cell is None else str(cell) for cell in row)} |")
+        click.echo()
+    for line in (*report.warnings, report.summary, *report.findings):
+        click.echo(line)

@@ -1,3 +1,5 @@
+"""`bedside train`: a table in, a bundle and its report out."""
+
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -5,17 +7,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bedside.table_options import table_argument
-from bedside.training_runs import RECIPES, running, study_options
+from bedside.training_runs import echo_report, running, study_options
+from bedside.window_option import window_option
 
 if TYPE_CHECKING:
     from modeling.card import About
     from modeling.tables import Table
 
+RECIPE_NAMES = ("early-fair", "kovidnet", "hybrid-autoencoder")
+
 
 @click.command()
 @table_argument
 @study_options
-@click.option("--recipe", type=click.Choice(RECIPES), default=RECIPES[0], show_default=True)
+@click.option(
+    "--recipe", type=click.Choice(RECIPE_NAMES), default=RECIPE_NAMES[0], show_default=True
+)
 @click.option(
     "--split",
     type=click.Choice(["patient", "date"]),
@@ -38,6 +45,8 @@ if TYPE_CHECKING:
     show_default=True,
     help="Whether the app gives the model the latest values, or the first of a hospital stay.",
 )
+@window_option
+@click.option("--title", metavar="TEXT", help="What the app calls the model.")
 @click.option("--event", metavar="TEXT", help="The outcome in words: 'death in hospital'.")
 @click.option("--population", metavar="TEXT", default="patients", help="Whom the table holds.")
 @click.option("--period", metavar="TEXT", default="", help="Its years, if it has no column 'at'.")
@@ -84,30 +93,37 @@ def command(
     if split == "date":
         table.refuse("at", table.times("at").isna(), "a split by date needs a date in every row.")
     cohort = read_cohort(table, Roles(outcome, inputs, ignore, trust, by))
-    about = _about(table, outcome, output.resolve().name, **wording)
+    about = _about(table, outcome, output.resolve().name, provenance={"Recipe": recipe}, **wording)
 
-    from modeling.training.job import Job, run_job  # torch takes seconds, so bad input comes first
+    from modeling.training.job import RECIPES, Job, run_job  # slow, so bad input comes first
 
-    job = Job(cohort, recipe, split, seed, bool(inputs), learners)
+    job = Job(cohort, RECIPES[recipe], split, seed, bool(inputs), learners)
     with running(job, len(cohort), output, scheduler) as runner:
         trained = run_job(job, about, runner)
         write_report(trained.report, report)
         save_bundle(trained.bundle, output)
-    for line in (*trained.report.warnings, trained.report.summary, *trained.report.findings):
-        click.echo(line)
+    echo_report(trained.report)
     click.echo(f"Wrote the bundle {output} and the report {report}.")
 
 
-def _about(table: "Table", outcome: str, title: str, event: str | None, **wording: Any) -> "About":
+def _about(
+    table: "Table",
+    outcome: str,
+    folder: str,
+    title: str | None,
+    event: str | None,
+    windows: dict[str, float],
+    **wording: Any,
+) -> "About":
     from modeling.card import About
 
     column = table.header(outcome).written.strip()
     return About(
-        name=re.sub(r"[^A-Za-z0-9._]+", "-", title).strip("-._")[:100] or "model",
-        title=title,
+        name=re.sub(r"[^A-Za-z0-9._]+", "-", folder).strip("-._")[:100] or "model",
+        title=title or folder,
+        window_hours=windows,
         outcome=event
         or ("the outcome" if column.lower() == "outcome" else f"the outcome “{column}”"),
         synthetic=table.synthetic,
-        provenance={"Table": Path(table.source).name},
         **wording,
     )

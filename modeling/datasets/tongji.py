@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from feature_catalogue import CATALOGUE
+from modeling.datasets.publishers import expecting, measurements
 
 LABS = {
     "aspartate aminotransferase": ("ast", "U/L"),
@@ -47,24 +47,22 @@ def read_series(path: Path) -> pd.DataFrame:
 def read_cohort(path: Path) -> pd.DataFrame:
     """Each patient with a result on the first day: the first values, and death as `outcome`."""
     rows = _read(path)
-    first_day = rows[rows["time"] - rows["Admission time"] <= FIRST_DAY].sort_values("time")
+    first_day = rows[rows["time"] - rows["admitted"] <= FIRST_DAY].sort_values("time")
     patients = first_day.groupby("patient").first().reset_index(drop=True)
     patients["sex"] = patients["gender"].map({1: "male", 2: "female"})
-    return patients.drop(columns=["time", "Admission time", "gender"])
+    return patients.drop(columns=["time", "admitted", "gender"])
 
 
 def _read(path: Path) -> pd.DataFrame:
-    with warnings.catch_warnings():
+    with expecting(path, "the Tongji workbook"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The default load_merged_cells")  # pandas omits it
         rows = pd.read_excel(path, engine="calamine").drop(columns=UNUSED).copy()
-    rows = rows.rename(columns={"PATIENT_ID": "patient", "RE_DATE": "time"})
-    rows["patient"] = rows["patient"].ffill().astype(int)
-    for column in ("time", "Admission time"):
-        rows[column] = rows[column].dt.tz_localize("Asia/Shanghai").dt.tz_convert("UTC")
-    # Cell counts that come without a hemoglobin are of urine.
-    rows.loc[rows["hemoglobin"].isna(), ["White blood cell count", "Red blood cell count"]] = None
-    for column, (name, unit) in LABS.items():
-        feature = CATALOGUE[name]
-        values = rows.pop(column) * feature.conversion(unit)[0]
-        rows[name] = values.where(values.between(feature.low, feature.high)).round(6)
-    return rows
+        rows["patient"] = rows.pop("PATIENT_ID").ffill().astype(int)
+        for name, column in (("time", "RE_DATE"), ("admitted", "Admission time")):
+            rows[name] = rows.pop(column).dt.tz_localize("Asia/Shanghai").dt.tz_convert("UTC")
+        # Cell counts that come without a hemoglobin are of urine.
+        rows.loc[rows["hemoglobin"].isna(), ["White blood cell count", "Red blood cell count"]] = (
+            None
+        )
+        labs = measurements(rows, {name: (column, unit) for column, (name, unit) in LABS.items()})
+        return pd.concat([rows.drop(columns=list(LABS)), labs], axis=1)

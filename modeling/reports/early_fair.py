@@ -106,8 +106,8 @@ def ranking_section(design: Design, ranking: Ranking, top: Design, conventional:
         "Which features matter",
         [
             "Each model ranks the features by mean absolute SHAP value, and the ranks are averaged "
-            "with the models' AUROCs in tuning as weights. SHAP values are estimated on a sample of "
-            f"up to {EXPLAINED_ROWS} training rows, with {PERMUTATIONS} permutations each. They "
+            "with the models' AUROCs in tuning as weights. SHAP values are estimated on a sample "
+            f"of up to {EXPLAINED_ROWS} training rows, with {PERMUTATIONS} permutations each. They "
             "explain the models, and are not effects of treatment.",
             Chart(
                 "Weighted rank",
@@ -138,8 +138,8 @@ def ablation_section(compared: Models, ablation: Sequence[Contrast]) -> Section:
         "Leaving features out",
         [
             "All eleven models were fitted again without each of the saved model's inputs. The "
-            "paper's Kruskal–Wallis test takes their AUROCs for independent samples, which they are "
-            "not, so rely on the paired bootstrap interval, which resamples patients.",
+            "paper's Kruskal–Wallis test takes their AUROCs for independent samples, which they "
+            "are not, so rely on the paired bootstrap interval, which resamples patients.",
             Chart(
                 "What is lost without each",
                 figure,

@@ -38,8 +38,9 @@ def findings(results: Sequence[Result], test: Rows, seed: int) -> list[str]:
     for hybrid, raw in zip(results[:2], results[-2:], strict=True):
         lead = paired_bootstrap(test.y, hybrid.test_scores, raw.test_scores, seed=seed)
         found.append(
-            f"{hybrid.classifier} on the latent features was {models.against(lead)} on raw ones: "
-            f"{lead:+z.3f} of AUROC. Its tuning took {hybrid.seconds / raw.seconds:.0%} of the time."
+            f"For the {in_sentence(hybrid.classifier)}, latent features were "
+            f"{models.against(lead)} raw ones: {lead:+z.3f} of AUROC. "
+            f"Tuning on them took {hybrid.seconds / raw.seconds:.0%} of the time."
         )
     return found
 
@@ -65,9 +66,9 @@ def model_section(results: Sequence[Result], test: Rows) -> Section:
         "Latent features against raw ones",
         [
             models.ON_TEST_ROWS,
-            "The hybrid autoencoder learns from reconstruction and triplet loss, and the modified VAE "
-            "from reconstruction alone. Each classifier was tuned by Bayesian optimization over five "
-            "folds. Tuning time is processor time, and leaves out the training of the encoder.",
+            "The hybrid autoencoder learns from reconstruction and triplet loss, and the modified "
+            "VAE from reconstruction alone. Each classifier was tuned by Bayesian optimization "
+            "over five folds. Tuning time is processor time, without the training of the encoder.",
             Chart(
                 "AUROC by features", figure, "Each model's AUROC, as in the table below.", wide=True
             ),

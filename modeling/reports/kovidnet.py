@@ -43,7 +43,7 @@ def findings(results: Results, by_count: Mapping[int, float], count: int) -> lis
     )
     return [
         f"Cross-validation kept {count} of {max(by_count)} features.",
-        f"Of the {len(others)} other models and ensembles, {ahead} had a higher AUROC than KOVIDnet. "
+        f"Of the {len(others)} other models and ensembles, {ahead} beat KOVIDnet's AUROC. "
         f"It was {models.against(ensemble)} the eight learners together: {ensemble:+z.3f}.",
         f"Copy-upsampling was {models.against(smote)} SMOTE: {smote:+z.3f}. Choosing features was "
         f"{models.against(pca)} PCA: {pca:+z.3f}.",
@@ -111,7 +111,7 @@ def model_section(results: Results) -> Section:
         "KOVIDnet against other models",
         [
             models.ON_TEST_ROWS,
-            "Events are copied, or made up by SMOTE, only inside the rows that a model is fitted on. "
+            "Events are copied, or made up by SMOTE, only in the rows that a model is fitted on. "
             "PCA takes up to eight components of all features. Sensitivity and specificity are at "
             f"an uncalibrated score of {THRESHOLD}, as in the paper.",
             Chart(
@@ -122,7 +122,8 @@ def model_section(results: Results) -> Section:
                 ["Model", "AUROC", "Sensitivity", "Specificity", "Balanced accuracy"],
                 rows,
             ),
-            f"In the training folds, the best pair was {pair.label}. The best three were {three.label}.",
+            f"In the training folds, the best pair was {pair.label}. "
+            f"The best three were {three.label}.",
         ],
     )
 

@@ -12,6 +12,7 @@ from modeling.reports import charts
 from modeling.reports.kit import COLORS, Chart
 from modeling.training.contract import Rows
 
+SYNTHETIC = "These data are synthetic. The figures say nothing of real patients."
 ON_TEST_ROWS = (
     "These models were tuned within the training rows and scored once on the test rows, with "
     "blanks filled in. No choice rests on these scores. Brackets hold 95% intervals."

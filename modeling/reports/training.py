@@ -2,6 +2,7 @@
 
 from modeling.card import FEWEST_EVENTS_TO_PROVE, Card
 from modeling.evaluation.performance import Performance
+from modeling.reports import models
 from modeling.reports.groups import WELL_CALIBRATED, miscalibrated
 from modeling.reports.kit import Block, Grid, Report, Section
 from modeling.reports.sections import performance_sections, performance_tiles
@@ -13,13 +14,18 @@ from modeling.wording import in_sentence, listed, outcome
 
 def training_report(study: Study, proposal: Proposal, card: Card) -> Report:
     performance = card.performance
+    beside = {each.title: each.performance for each in card.evaluations}
     return Report(
         f"Training report: {card.title}",
         f"On {performance.n:,} patients whom it had not seen, the model ranked the risk of "
         f"{outcome(card)} with an AUROC of {performance.auroc:.3f}. {_against_age(performance)}",
         [_inputs(proposal), _calibration(performance), *_equity(performance), *proposal.findings],
-        [*performance_sections(performance), *proposal.sections, _data_section(study, card)],
-        _warnings(card),
+        [
+            *performance_sections(performance, beside),
+            *proposal.sections,
+            _data_section(study, card),
+        ],
+        [*_warnings(card), *study.warnings],
         tiles=performance_tiles(performance),
         subtitle=" · ".join(filter(None, [*map(": ".join, card.provenance.items()), card.period])),
     )
@@ -32,16 +38,17 @@ def data_sentence(study: Study, split_by: SplitBy) -> str:
         else "the latest fifth of the rows"
     )
     return (
-        f"Trained on {len(study.train):,} rows with {study.train.events:,} events. Tested on {held}: "
-        f"{len(study.test):,} rows with {study.test.events:,} events. No patient is in both."
+        f"Trained on {len(study.train):,} rows with {study.train.events:,} events. "
+        f"Tested on {held}: {len(study.test):,} rows with {study.test.events:,} events. "
+        "No patient is in both."
     )
 
 
-def method_sentence(recipe: str, proposal: Proposal) -> str:
+def method_sentence(proposal: Proposal) -> str:
     labels = [learner.label for learner in proposal.learners]
     model = f"the mean of {listed(labels)}" if len(labels) > 1 else labels[0]
     return (
-        f"The {recipe} recipe. The saved model is {in_sentence(model)}, calibrated by five-fold "
+        f"The saved model is {in_sentence(model)}, calibrated by five-fold "
         "cross-validation at the true event rate. No test row took part in any fit or choice."
     )
 
@@ -82,15 +89,13 @@ def _equity(performance: Performance) -> list[str]:
         return [f"Observed over expected was clearly off for {listed(groups)}."]
     if names := [in_sentence(each.name) for each in performance.breakdowns]:
         return [
-            f"No group by {listed(names, 'or')} was clearly miscalibrated, as far as its size can show."
+            f"No group by {listed(names, 'or')} was clearly miscalibrated. Small ones show little."
         ]
     return []
 
 
 def _warnings(card: Card) -> list[str]:
-    warnings = [
-        "These data are synthetic. The figures say nothing of real patients."
-    ] * card.synthetic
+    warnings = [models.SYNTHETIC] if card.synthetic else []
     if card.unproven:
         warnings.append(
             f"This model is unproven: it rests on under {FEWEST_EVENTS_TO_PROVE} events."

@@ -25,6 +25,7 @@ class Cohort:
     times: pd.DatetimeIndex | None = None
     groups: Mapping[str, np.ndarray] = field(default_factory=dict)  # for equity, by heading
     left_out: Mapping[str, str] = field(default_factory=dict)  # columns, each with the reason
+    synthetic: bool = False
 
     def __len__(self) -> int:
         return len(self.y)

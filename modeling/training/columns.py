@@ -10,7 +10,9 @@ import pandas as pd
 
 from feature_catalogue import CATALOGUE, BedsideError, Feature
 from modeling.evaluation.thresholds import AGE_BANDS, age_bands
+from modeling.rules import as_counted
 from modeling.tables import Table
+from modeling.tables.matrix import MOST_GROUPS, input_matrix, report_ages, report_groups
 from modeling.training.cohort import Cohort
 from modeling.training.giveaways import MOST_LEVELS, how_it_tells
 
@@ -19,6 +21,7 @@ PAPER_INPUTS = (
     *("age", "sex", "heart_failure", "glucose", "dementia", "prior_admissions"),
     *("myocardial_infarction", "copd", "chronic_kidney_disease", "stroke"),
 )
+_DATE = r"\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\d\d?[-/.]\d\d"
 _NAMES = tomllib.loads(files(__package__).joinpath("columns.toml").read_text("utf-8"))
 
 
@@ -37,7 +40,7 @@ def read_cohort(table: Table, roles: Roles) -> Cohort:
     """Reads every cell that will be used, so that a bad one stops the run before it starts."""
     y = table.outcome(roles.outcome)
     features, left_out = _candidates(table, roles)
-    matrix = np.column_stack([_numbers(table, feature) for feature in features])
+    matrix = input_matrix(table, features)
     trusted = _names(table, roles.trust)
     for feature, values in zip(features, matrix.T, strict=True):
         if feature.name not in trusted and (how := how_it_tells(feature, values, y)):
@@ -46,34 +49,52 @@ def read_cohort(table: Table, roles: Roles) -> Cohort:
                 f"{table.source}, column {written!r}, gives the outcome away: {how}. Leave it out "
                 f'with --ignore "{written}", or give --trust "{written}" if it is known beforehand.'
             )
-    grouped = [name for name in ("sex", "race", "ethnicity") if name in table]
+    if "supplemental_oxygen" in table:
+        oxygen = table.values(CATALOGUE["supplemental_oxygen"]).to_numpy()
+        matrix = as_counted(matrix, [feature.name for feature in features], oxygen)
+    groups = report_groups(table, roles.by)
     return Cohort(
         features,
         matrix,
         y,
         _patients(table),
-        age=_numbers(table, CATALOGUE["age"]) if "age" in table else None,
+        age=report_ages(table),
         times=pd.DatetimeIndex(table.times("at")) if "at" in table else None,
-        groups={heading(table, name): _groups(table, name) for name in [*grouped, *roles.by]},
+        groups={heading: labels.to_numpy(object) for heading, labels in groups.items()},
         left_out=left_out,
+        synthetic=table.synthetic,
     )
 
 
-def heading(table: Table, name: str) -> str:
-    header = table.header(name)
-    return header.feature.label if header.feature else header.name
+def read_groups(table: Table, name: str) -> tuple[str, pd.Series]:
+    """A column's heading, and each row's group. Age is in bands, another measurement in thirds."""
+    feature = table.feature(name)
+    if feature.name == "age":
+        bands = age_bands(table.values(feature).to_numpy())
+        return feature.label, pd.Series(bands).map(dict(enumerate(AGE_BANDS)))
+    if feature.type == "number" and table.labels(name).nunique() > MOST_GROUPS:
+        values = table.values(feature)
+        thirds = values.groupby(pd.qcut(values, 3, duplicates="drop"))
+        spans = [thirds.transform(end).map("{:.4g}".format, "ignore") for end in ("min", "max")]
+        return feature.label, spans[0] + " to " + spans[1]
+    return feature.label, table.groups(name)
 
 
 def _candidates(table: Table, roles: Roles) -> tuple[list[Feature], dict[str, str]]:
-    named = _names(table, PAPER_INPUTS if roles.inputs == ("paper",) else roles.inputs)
-    trusted = _names(table, roles.trust)
+    ignored, trusted = _names(table, roles.ignore), _names(table, roles.trust)
+    asked = _names(table, PAPER_INPUTS if roles.inputs == ("paper",) else roles.inputs)
+    named = [name for name in asked if name not in ignored]
     reasons = {
-        **{name: "a group for equity" for name in _names(table, roles.by) if name not in CATALOGUE},
-        **dict.fromkeys(_names(table, roles.ignore), "ignored, as asked"),
+        **{
+            name: "a group for equity"
+            for name in _names(table, roles.by)
+            if name not in (*CATALOGUE, *named)
+        },
+        **dict.fromkeys(ignored, "ignored, as asked"),
         table.header(roles.outcome).name: "the outcome",
     }
     features, left_out = [], {}
-    for name in named or table.names:
+    for name in named if asked else table.names:
         reason = reasons.get(name) or _why_no_input(table, name, name in trusted)
         if reason and named:
             raise BedsideError(f"{table.source}, column {name!r}, cannot be an input: {reason}.")
@@ -97,9 +118,10 @@ def _why_no_input(table: Table, name: str, trusted: bool) -> str | None:
         if " ".join(words) in rule["names"] or set(words) & set(rule["words"]):
             return rule["reason"]
     feature, cells = table.feature(name), table.labels(name).dropna()
-    if feature.type == "category":
-        few = len(feature.choices) <= MOST_LEVELS and not cells.str.match(r"\d+[-/.]\d+[-/.]").any()
-        return None if few else "text, dates or too many categories"
+    if cells.str.match(_DATE).mean() > 0.5:
+        return "a date"
+    if len(feature.choices) > MOST_LEVELS:
+        return f"text, or a category with over {MOST_LEVELS} values"
     if feature.type == "number" and not trusted and _counts_patients(cells):
         return "its values look like identifiers"
     return None
@@ -122,13 +144,6 @@ def _names(table: Table, given: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(table.header(name).name for name in given))
 
 
-def _numbers(table: Table, feature: Feature) -> np.ndarray:
-    values = table.values(feature)
-    if feature.type == "category":
-        values = values.map({choice: place for place, choice in enumerate(feature.choices)})
-    return values.to_numpy(float)
-
-
 def _patients(table: Table) -> np.ndarray:
     """Without an identifier, each row is a patient."""
     column = next((name for name in _NAMES["patient"] if name in table), None)
@@ -137,16 +152,3 @@ def _patients(table: Table) -> np.ndarray:
         return alone
     codes, _ = pd.factorize(table.labels(column), sort=True)
     return np.where(codes < 0, alone, codes)
-
-
-def _groups(table: Table, name: str) -> np.ndarray:
-    """Age comes in bands, and any other measurement in thirds."""
-    feature = table.feature(name)
-    if feature.name == "age":
-        return np.array([*AGE_BANDS, None])[age_bands(_numbers(table, feature))]
-    if feature.type == "number" and table.labels(name).nunique() > 3 * MOST_LEVELS:
-        thirds = pd.qcut(table.values(feature), 3, duplicates="drop")
-        return thirds.map(
-            lambda third: f"{third.left:.4g} to {third.right:.4g}", "ignore"
-        ).to_numpy(object)
-    return table.groups(name).to_numpy(object)

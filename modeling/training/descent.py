@@ -83,7 +83,7 @@ class _EarlyStopping:
     @torch.no_grad()
     def is_due(self) -> bool:
         self.waited += 1
-        if (now := float(self.loss(*self.held))) < self.lowest * 0.9995:
+        if (now := float(self.loss(*self.held))) < self.lowest * 0.998:
             self.lowest, self.waited = now, 0
             self.best = {name: part.clone() for name, part in self.module.state_dict().items()}
         return self.waited >= self.patience

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,16 @@ def estimator_as_onnx(fitted: Any) -> Exported:
     graph.node.append(helper.make_node("Gather", ["probabilities", "event"], ["risk"], axis=1))
     del graph.output[:]
     graph.output.append(helper.make_tensor_value_info("risk", TensorProto.FLOAT, [None]))
-    return _exported(model)
+    return Exported("onnx", _serialised(model))
 
 
 def module_as_onnx(module: Any, inputs: int) -> Exported:
-    """A torch module that maps rows to risks. It must be in evaluation mode."""
+    """A torch module that maps rows to risks."""
+    return Exported("onnx", graph_of(module, {"x": np.zeros((2, inputs), np.float32)}, "risk"))
+
+
+def graph_of(module: Any, example: Mapping[str, np.ndarray], output: str) -> bytes:
+    """A torch module in evaluation mode, with named inputs whose first axis may vary."""
     import torch
 
     written = io.BytesIO()
@@ -43,18 +49,18 @@ def module_as_onnx(module: Any, inputs: int) -> Exported:
         warnings.simplefilter("ignore", DeprecationWarning)
         torch.onnx.export(
             module,
-            (torch.zeros(2, inputs),),
+            tuple(map(torch.tensor, example.values())),
             written,  # type: ignore[arg-type]
-            input_names=["x"],
-            output_names=["risk"],
-            dynamic_axes={"x": {0: "rows"}, "risk": {0: "rows"}},
+            input_names=list(example),
+            output_names=[output],
+            dynamic_axes={name: {0: "rows"} for name in (*example, output)},
             opset_version=OPSET,
             dynamo=False,
         )
-    return _exported(onnx.load_from_string(written.getvalue()))
+    return _serialised(onnx.load_from_string(written.getvalue()))
 
 
-def _exported(model: onnx.ModelProto) -> Exported:
+def _serialised(model: onnx.ModelProto) -> bytes:
     """Drops what differs between machines and runs, so that equal models are equal bytes."""
     model.graph.name = "member"
     versions = sorted({(entry.domain, entry.version) for entry in model.opset_import})
@@ -63,4 +69,4 @@ def _exported(model: onnx.ModelProto) -> Exported:
     for node in model.graph.node:
         node.doc_string = ""
         del node.metadata_props[:]
-    return Exported("onnx", model.SerializeToString())
+    return model.SerializeToString()

@@ -9,9 +9,9 @@ import numpy as np
 
 from feature_catalogue import BedsideError
 from modeling.bundle import Bundle
-from modeling.card import FEWEST_EVENTS_TO_PROVE, About
+from modeling.card import FEWEST_EVENTS_TO_PROVE, About, Evaluation
 from modeling.members import Ensemble, Member
-from modeling.packaging import Patients, amended, package
+from modeling.packaging import Patients, amended, evaluation, package
 from modeling.risks import distinct_rows
 from modeling.training.cohort import Cohort
 from modeling.training.contract import Learner, Model
@@ -47,29 +47,43 @@ def finish(study: Study, proposal: Proposal, about: About) -> Bundle:
     design, learners = proposal.design, proposal.learners
     fits = list(product([None, *range(FOLDS)], learners))
     models = study.runner.map("Fitting the final model", partial(_fit, design, study.seed), fits)
-    whole, *parts = [models[at : at + len(learners)] for at in range(0, len(models), len(learners))]
+    teams = [models[at : at + len(learners)] for at in range(0, len(models), len(learners))]
+    with study.runner.progress("Calibrating and testing", 1):
+        bundle = _package(study, proposal, about, teams[0], teams[1:])
+        test = evaluation(
+            bundle, _patients(study.test.only(design.features)), "Test", external=False
+        )
+    in_training = Evaluation(
+        title="Training rows, cross-validated", external=False, performance=bundle.card.performance
+    )
+    return amended(
+        bundle,
+        performance=test.performance,
+        performance_method="On patients who were held out of fitting, tuning and calibration.",
+        evaluations=[in_training],
+        unproven=study.train.events + study.test.events < FEWEST_EVENTS_TO_PROVE,
+    )
 
-    study.runner.progress("Calibrating and testing", 0, 1)
-    train, test = study.train.only(design.features), study.test.only(design.features)
+
+def _package(
+    study: Study, proposal: Proposal, about: About, whole: list[Model], by_fold: list[list[Model]]
+) -> Bundle:
+    features = proposal.design.features
+    train = study.train.only(features)
     chosen = _calibration_rows(study, train)
-    bundle = package(
+    folds = study.folds[chosen]
+    return package(
         about,
-        design.features,
-        _ensemble(design, learners, whole),
-        patients(train.take(chosen)),
-        test=patients(test),
-        folds=[
-            (study.folds[chosen] == fold, _ensemble(design, learners, part))
-            for fold, part in enumerate(parts)
-        ],
+        features,
+        _ensemble(proposal, whole),
+        _patients(train.take(chosen)),
+        folds=[(folds == fold, _ensemble(proposal, team)) for fold, team in enumerate(by_fold)],
         trained=lambda x: np.mean([model.predict(x) for model in whole], axis=0),
         seed=study.seed,
     )
-    study.runner.progress("Calibrating and testing", 1, 1)
-    return amended(bundle, unproven=train.events + test.events < FEWEST_EVENTS_TO_PROVE)
 
 
-def patients(cohort: Cohort) -> Patients:
+def _patients(cohort: Cohort) -> Patients:
     return Patients(cohort.matrix, cohort.y, cohort.age, cohort.groups, cohort.times)
 
 
@@ -80,9 +94,10 @@ def _fit(design: Design, seed: int, fit: tuple[int | None, Learner]) -> Model:
     )
 
 
-def _ensemble(design: Design, learners: Sequence[Learner], models: Sequence[Model]) -> Ensemble:
-    pairs = zip(learners, models, strict=True)
-    return Ensemble(design.encoding, [Member(each.label, *model.export()) for each, model in pairs])
+def _ensemble(proposal: Proposal, models: Sequence[Model]) -> Ensemble:
+    pairs = zip(proposal.learners, models, strict=True)
+    members = [Member(learner.label, *model.export()) for learner, model in pairs]
+    return Ensemble(proposal.design.encoding, members)
 
 
 def _calibration_rows(study: Study, train: Cohort) -> np.ndarray:

@@ -1,6 +1,6 @@
 """One run of a recipe on one cohort, from the split to the bundle and its report."""
 
-import importlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from modeling.bundle import Bundle
 from modeling.card import About
 from modeling.packaging import amended
+from modeling.recipes import early_fair, hybrid_autoencoder, kovidnet
 from modeling.reports.kit import Report
 from modeling.reports.training import data_sentence, method_sentence, training_report
 from modeling.training.cohort import Cohort, SplitBy, split
@@ -15,13 +16,19 @@ from modeling.training.finishing import finish, saveable, with_learners
 from modeling.training.runner import Runner, one_thread
 from modeling.training.study import Proposal, Study
 
+RECIPES = {
+    "early-fair": early_fair.run,
+    "kovidnet": kovidnet.run,
+    "hybrid-autoencoder": hybrid_autoencoder.run,
+}
+
 
 @dataclass(frozen=True)
 class Job:
     """Everything that decides the result."""
 
     cohort: Cohort
-    recipe: str
+    recipe: Callable[[Study], Proposal]
     split_by: SplitBy = "patient"
     seed: int = 0
     named_inputs: bool = False
@@ -39,21 +46,20 @@ class Trained:
 def run_job(job: Job, about: About, runner: Runner) -> Trained:
     learners = saveable(job.learners)
     study = Study(*split(job.cohort, job.split_by, job.seed), job.seed, runner, job.named_inputs)
-    recipe = importlib.import_module(f"modeling.recipes.{job.recipe.replace('-', '_')}")
     with one_thread():
-        proposal = recipe.run(study)
+        proposal = job.recipe(study)
         if learners:
             proposal = with_learners(study, proposal, learners)
         bundle = finish(study, proposal, about)
     facts = {
         "development": data_sentence(study, job.split_by),
-        "method": method_sentence(job.recipe, proposal),
+        "method": method_sentence(proposal),
     }
     bundle = amended(
         bundle,
         period=about.period or _years(study.train.times),
         facts=about.facts.model_copy(update=facts),
-        provenance={"Recipe": job.recipe, "Seed": str(job.seed), **about.provenance},
+        provenance={**about.provenance, "Seed": str(job.seed)},
     )
     return Trained(study, proposal, bundle, training_report(study, proposal, bundle.card))
 

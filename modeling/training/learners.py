@@ -24,7 +24,13 @@ PENULTIMATE_UNITS = (2, 3, 4, 5, 8, 10, 15, 20, 30, 50, 100)
 
 def _variant(label: str, activation: str) -> Learner:
     """One of the main paper's four networks, which differ in their penultimate layer."""
-    settings = {"activation": activation, "core": (48,), "dropout": 0.3, "balanced": True}
+    settings = {
+        "activation": activation,
+        "core": (48,),
+        "dropout": 0.3,
+        "balanced": True,
+        "rate": 0.01,
+    }
     return Learner(label, fit_network, settings, grid={"penultimate": PENULTIMATE_UNITS})
 
 

@@ -4,7 +4,7 @@ import pickle
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,7 +17,8 @@ from modeling.atomic import atomic_file
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Progress = Callable[[str, int, int], None]  # a step's title, its finished tasks, and all its tasks
+# From a step's title and its number of tasks, to a function that counts finished ones.
+Progress = Callable[[str, int], AbstractContextManager[Callable[..., None]]]
 
 # torch's random state belongs to the process, and a Dask worker may have several threads.
 _ONE_AT_A_TIME = threading.RLock()
@@ -27,7 +28,7 @@ _ONE_AT_A_TIME = threading.RLock()
 class Runner:
     executor: Executor | None = None  # None runs tasks in this process
     saved: Path | None = None  # a folder for finished tasks, which belongs to one table and seed
-    progress: Progress = lambda title, done, total: None
+    progress: Progress = lambda title, tasks: nullcontext(lambda *done: None)
     steps: int = 0
 
     def map(
@@ -36,12 +37,13 @@ class Runner:
         """The result of a pure task for each item, in order."""
         self.steps += 1
         results = self._finished()
-        self.progress(title, len(results), len(items))
         waiting = {place: item for place, item in enumerate(items) if place not in results}
-        for place, result in self._run(task, waiting):
-            results[place] = result
-            self._save(place, result)
-            self.progress(title, len(results), len(items))
+        with self.progress(title, len(items)) as advance:
+            advance(len(results))
+            for place, result in self._run(task, waiting):
+                results[place] = result
+                self._save(place, result)
+                advance()
         return [pickle.loads(results[place]) for place in range(len(items))]
 
     def _run(

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import skew
 
+from feature_catalogue import Feature
 from modeling.card import FEWEST_EVENTS_TO_PROVE
 from modeling.encoding import Encoding, fit_encoding
 from modeling.reports.kit import Section
@@ -15,7 +16,7 @@ from modeling.training.contract import Learner, Rows, sample
 from modeling.training.design import Design, Folds
 from modeling.training.runner import Runner
 from modeling.training.steps.imputation import Imputation, fill_blanks
-from modeling.training.steps.quality import Limits, failing_columns, passing_rows
+from modeling.training.steps.quality import Limits, check_named, failing_columns, passing_rows
 from modeling.training.steps.tuning import SEARCH_ROWS
 
 FITTED_ROWS = 30_000
@@ -31,6 +32,7 @@ class Study:
     named: bool = False  # the site named the inputs, so no step may choose among them
     # What the steps did to the data, for the report.
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -44,10 +46,7 @@ class Study:
 
     def prepare(self, limits: Limits, imputation: Imputation) -> Design:
         """Quality control, scaling and imputation, all learned from the training rows."""
-        limits = Limits(row_blanks=limits.row_blanks) if self.named else limits
-        failing = failing_columns(self.train, limits)
-        self.left_out.update({**self.train.left_out, **failing})
-        features = [each for each in self.train.features if each.name not in failing]
+        features = self._passing_features(limits)
         train, test = self.train.only(features), self.test.only(features)
         passing, notes = passing_rows(train, limits)
         self.notes.extend(notes)
@@ -89,6 +88,13 @@ class Study:
             if each.most_rows and each.most_rows < len(design.train.rows)
         )
 
+    def _passing_features(self, limits: Limits) -> list[Feature]:
+        if self.named:
+            self.warnings.extend(check_named(self.train))
+        else:
+            self.left_out.update({**self.train.left_out, **failing_columns(self.train, limits)})
+        return [each for each in self.train.features if each.name not in self.left_out]
+
     def _filled(
         self, imputation: Imputation, x: np.ndarray, test_x: np.ndarray
     ) -> list[np.ndarray]:
@@ -96,8 +102,8 @@ class Study:
             return [x, test_x]
         sampled = imputation.most_rows and imputation.most_rows < len(x)
         self.notes.append(
-            f"Of the training values, {np.isnan(x).mean():.1%} are blank. To fit and compare models, "
-            f"blanks were filled with {imputation.label}"
+            f"Of the training values, {np.isnan(x).mean():.1%} are blank. To fit and compare "
+            f"models, blanks were filled with {imputation.label}"
             + (
                 f", learned from a sample of {imputation.most_rows:,} training rows."
                 if sampled
@@ -106,7 +112,10 @@ class Study:
             + " The saved model fills none: it averages over what a blank could be."
         )
         imputer = imputation.fit(x, self.seed)
-        return [fill_blanks(self.runner, imputer, each) for each in (x, test_x)]
+        return [
+            fill_blanks(self.runner, f"Filling blanks in {side} rows", imputer, each)
+            for side, each in (("training", x), ("test", test_x))
+        ]
 
 
 def scaling(train: Cohort) -> Encoding:

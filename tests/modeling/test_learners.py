@@ -10,11 +10,7 @@ from sklearn.metrics import roc_auc_score
 from modeling.training.contract import SMALLEST_LEAF, Rows, sample
 from modeling.training.learners import LEARNERS
 
-VARIANTS = {
-    name: LEARNERS["network"].using(activation=name, balanced=True)
-    for name in ("sigmoid", "softmax", "gumbel_softmax")
-}
-EVERY = LEARNERS | VARIANTS | {"monotone": LEARNERS["network"].using(monotone=(1, 1, 0))}
+EVERY = LEARNERS | {"monotone": LEARNERS["network"].using(monotone=(1, 1, 0))}
 
 
 def patients(count, seed):

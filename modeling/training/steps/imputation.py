@@ -47,7 +47,7 @@ CHAINED_EQUATIONS = Imputation(
 )
 
 
-def fill_blanks(runner: Runner, imputer: Any, x: np.ndarray) -> np.ndarray:
+def fill_blanks(runner: Runner, title: str, imputer: Any, x: np.ndarray) -> np.ndarray:
     """Fills each distinct incomplete row once."""
     incomplete = np.flatnonzero(np.isnan(x).any(axis=1))
     if not len(incomplete):
@@ -55,7 +55,7 @@ def fill_blanks(runner: Runner, imputer: Any, x: np.ndarray) -> np.ndarray:
     first, copy_of = distinct_rows(x[incomplete])
     chunks = np.array_split(x[incomplete[first]], -(-len(first) // CHUNK))
     filled = x.copy()
-    parts = runner.map("Filling blanks", partial(_transform, imputer), chunks)
+    parts = runner.map(title, partial(_transform, imputer), chunks)
     filled[incomplete] = np.concatenate(parts)[copy_of]
     return filled
 

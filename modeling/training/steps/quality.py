@@ -7,6 +7,7 @@ import numpy as np
 from feature_catalogue import BedsideError, Feature
 from modeling.evaluation.performance import SMALLEST_GROUP
 from modeling.training.cohort import Cohort
+from modeling.wording import in_sentence, listed
 
 # The papers dropped a few odd patients. Where many are as empty, they are the population.
 MOST_DROPPED = 0.1
@@ -32,6 +33,18 @@ def failing_columns(train: Cohort, limits: Limits) -> dict[str, str]:
     return {name: reason for name, reason in reasons.items() if reason}
 
 
+def check_named(train: Cohort) -> list[str]:
+    """Inputs that a site named are never dropped. Returns a warning of those that barely vary."""
+    thin = []
+    for feature, values in zip(train.features, train.matrix.T, strict=True):
+        if reason := _why_unsaveable(feature, values):
+            raise BedsideError(f"The input {feature.name} is {reason}.")
+        if _unusual(values) < SMALLEST_GROUP:
+            thin.append(in_sentence(feature.label))
+    warning = f"Under {SMALLEST_GROUP} training rows differ from the rest in"
+    return [f"{warning} {listed(thin)}, too few to learn an effect from."] if thin else []
+
+
 def passing_rows(train: Cohort, limits: Limits) -> tuple[np.ndarray, list[str]]:
     """The rows to fit on, and what to say of the others."""
     empty = np.isnan(train.matrix).mean(axis=1) > limits.row_blanks
@@ -46,16 +59,30 @@ def passing_rows(train: Cohort, limits: Limits) -> tuple[np.ndarray, list[str]]:
 
 
 def _fault(feature: Feature, values: np.ndarray, limits: Limits) -> str | None:
+    if reason := _why_unsaveable(feature, values):
+        return reason
+    if np.isnan(values).mean() > limits.column_blanks:
+        return f"blank in over {limits.column_blanks:.0%} of training rows"
+    if not (unusual := _unusual(values)):
+        return "the same in every training row"
+    if unusual < limits.rarest * len(values):
+        return f"the same in over {1 - limits.rarest:.0%} of training rows"
+    return None
+
+
+def _why_unsaveable(feature: Feature, values: np.ndarray) -> str | None:
+    """A bundle summarises each input and lists a category's values, and must single nobody out."""
     known = values[~np.isnan(values)]
     if len(known) < 2 * SMALLEST_GROUP:
         return f"known in under {2 * SMALLEST_GROUP} training rows"
-    if 1 - len(known) / len(values) > limits.column_blanks:
-        return f"blank in over {limits.column_blanks:.0%} of training rows"
-    counts = np.unique(known, return_counts=True)[1]
-    if len(counts) == 1:
-        return "the same in every training row"
-    if feature.type == "category" and feature.kind == "other" and counts.min() < SMALLEST_GROUP:
-        return f"a category with a value that under {SMALLEST_GROUP} patients have"
-    if len(known) - counts.max() < limits.rarest * len(values):
-        return f"the same in over {1 - limits.rarest:.0%} of training rows"
+    if feature.type == "category" and feature.kind == "other":
+        counts = np.bincount(known.astype(int), minlength=len(feature.choices))
+        if counts.min() < SMALLEST_GROUP:
+            return f"a category with a value that under {SMALLEST_GROUP} training rows have"
     return None
+
+
+def _unusual(values: np.ndarray) -> int:
+    """How many rows have another value than the commonest."""
+    counts = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    return int(counts.sum() - counts.max())

@@ -75,7 +75,10 @@ def shap_values(
 def split_importances(
     learners: Sequence[Learner], sources: np.ndarray, seed: int, rows: Rows
 ) -> np.ndarray:
-    """For each tree learner, its own importance of each feature, with the greatest scaled to 1."""
-    models: list[Any] = [learner.fit(rows, seed) for learner in learners]
+    return scaled_importances([learner.fit(rows, seed) for learner in learners], sources)
+
+
+def scaled_importances(models: Sequence[Any], sources: np.ndarray) -> np.ndarray:
+    """For each model of trees, its own importance of each feature, with the greatest as 1."""
     each = np.nan_to_num([np.bincount(sources, model.importances()) for model in models])
     return each / each.max(axis=1, keepdims=True).clip(min=1e-12)

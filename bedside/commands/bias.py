@@ -1,0 +1,60 @@
+"""`bedside bias`: what a model loses when it is trained on another group."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bedside.table_options import table_argument
+from bedside.training_runs import echo_report, running, study_options
+
+if TYPE_CHECKING:
+    from modeling.tables import Table
+
+
+@click.command()
+@table_argument
+@study_options
+@click.option("--by", required=True, metavar="COLUMN", help="The column that holds the groups.")
+@click.option(
+    "-o",
+    "--output",
+    default="bias-report.html",
+    show_default=True,
+    type=click.Path(path_type=Path),
+    metavar="REPORT",
+)
+def command(
+    table: "Table",
+    outcome: str,
+    inputs: tuple[str, ...],
+    ignore: tuple[str, ...],
+    trust: tuple[str, ...],
+    seed: int,
+    scheduler: str | None,
+    by: str,
+    output: Path,
+) -> None:
+    """Train models on each group and on all, and test each on each.
+
+    Age is taken in bands, and any other measurement in thirds.
+
+    \b
+    Example:
+      bedside bias cohort.csv --outcome outcome --by sex
+    """
+    from modeling.atomic import check_file
+    from modeling.reports.kit import write_report
+    from modeling.training.columns import Roles, read_cohort, read_groups
+
+    check_file(output)
+    heading, labels = read_groups(table, by)
+    cohort = read_cohort(table, Roles(outcome, inputs, (*ignore, by), trust))
+
+    from modeling.recipes import sex_bias  # torch takes seconds, so bad input comes first
+
+    with running((cohort, labels, seed), len(cohort), output, scheduler) as runner:
+        report = sex_bias.run(cohort, heading, labels, seed, runner)
+        write_report(report, output)
+    echo_report(report, report.sections[0].blocks[0])
+    click.echo(f"Wrote {output}.")

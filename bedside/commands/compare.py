@@ -1,0 +1,54 @@
+"""`bedside compare`: every recipe on the same splits of the public cohorts."""
+
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import click
+
+from bedside.training_runs import announce, echo_report
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+REPORT = "comparison.html"
+
+
+@click.command()
+@click.option("--mexico", type=FILE, help="The health ministry's case file for 2022.")
+@click.option("--montefiore", type=FILE, help="An._Dataset_Neurology.xlsx, from Dryad.")
+@click.option("--stony-brook", type=FILE, help="The COVID-19-NY-SBU clinical data, from TCIA.")
+@click.option("--tongji", type=FILE, help="time_series_375_prerpocess_en.xlsx.")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="DIR")
+def command(output: Path, **files: Path | None) -> None:
+    """Run every recipe on the same splits of the public cohorts that are named.
+
+    DIR gets comparison.html, each cohort as a table, and each recipe's bundle and report.
+
+    \b
+    Example:
+      bedside compare --montefiore An._Dataset_Neurology.xlsx -o comparison
+    """
+    if not any(files.values()):
+        raise click.UsageError("Name the file of at least one cohort.")
+
+    from modeling.atomic import atomic_folder
+    from modeling.recipes.comparison import COHORTS, entries, measure
+    from modeling.reports.comparison import comparison_report
+    from modeling.reports.kit import write_report
+    from modeling.training.runner import Runner
+
+    # A new process for each job, so that its peak memory is its own.
+    processes = get_context("forkserver")
+    processes.set_forkserver_preload([measure.__module__])
+    with (
+        atomic_folder(output, REPORT) as draft,
+        ProcessPoolExecutor(mp_context=processes, max_tasks_per_child=1) as pool,
+    ):
+        jobs = [
+            job for name in COHORTS if (file := files[name]) for job in entries(name, file, draft)
+        ]
+        lines = Runner(pool, progress=announce).map("Training", partial(measure, draft), jobs)
+        report = comparison_report(lines)
+        write_report(report, draft / REPORT)
+    echo_report(report, *(section.blocks[0] for section in report.sections))
+    click.echo(f"Wrote {output / REPORT}.")

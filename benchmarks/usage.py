@@ -1,0 +1,29 @@
+"""The time and peak memory of a whole `bedside` process, with its workers."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    megabytes: float  # the peak of the resident sizes' sum, which counts shared libraries in each
+
+
+def watch_bedside(*arguments: object) -> Usage:
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "bedside", *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.1)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return Usage(time.perf_counter() - start, peak / 1e6)
