@@ -5,7 +5,7 @@ from concurrent.futures import Future, wait
 from datetime import UTC, datetime, timedelta
 
 from feature_catalogue import CATALOGUE, FeatureValue, Status
-from fhir_mapping.chart import Chart
+from fhir_mapping.chart import Chart, Part
 from fhir_mapping.observation_queries import ObservationSearch, tokens
 from fhir_mapping.reading import Reading
 from fhir_mapping.search import Page
@@ -13,7 +13,7 @@ from fhir_mapping.session import unless_refused
 from fhir_mapping.snapshot import snapshot
 
 DAY = timedelta(days=1)
-# A feature with this few records on the first page is taken to have a short history.
+# A feature with this few records on the first page probably has a short history.
 RARE = 2
 
 
@@ -37,23 +37,29 @@ def read_days_that_matter(
 
     The day before each is read too, for the oxygen that an SpO2 was measured on.
     """
-    rare = _rare(search, pages)
-    # These would most likely be lacking, so they do not wait for a third round.
-    early = reading.start(_read_histories, reading, search, rare)
+    # These will most likely be lacking, so their first pages do not wait for a third round.
+    begun = {
+        each: reading.start(reading.first_page, search.part, each)
+        for each in _histories(search, _rare(search, pages))
+    }
     days = [reading.start(_read_day, reading, search, start) for start in (at - DAY, at - 2 * DAY)]
     days.append(reading.start(_read_undated, reading, search))
     wait([encounters])
     arrived = snapshot(reading.chart_so_far(), at).situation.arrived
     if arrived and arrived < at - DAY:
         days += [reading.start(_read_day, reading, search, day) for day in (arrived, arrived - DAY)]
-    wait([early, *days])
-    lacking = set(search.codes_by_feature) - rare
+    wait([*days, *begun.values()])
+    lacking = set(search.codes_by_feature)
     with unless_refused():
         for day in days:
             day.result()
         lacking -= _settled(reading.chart_so_far(), lacking, at)
-    _read_histories(reading, search, lacking)
-    early.result()
+
+    def read_history(part: Part, history: str) -> None:
+        first = begun[history].result() if history in begun else reading.first_page(part, history)
+        reading.later_pages(part, first)
+
+    reading.side_by_side(read_history, search.part, _histories(search, lacking))
 
 
 def _rare(search: ObservationSearch, pages: list[Page]) -> set[str]:
@@ -65,11 +71,8 @@ def _rare(search: ObservationSearch, pages: list[Page]) -> set[str]:
     }
 
 
-def _read_histories(reading: Reading, search: ObservationSearch, features: set[str]) -> None:
-    searches = {
-        each for name in features for each in search.by_codes(search.codes_by_feature[name])
-    }
-    reading.side_by_side(reading.every_page, search.part, searches)
+def _histories(search: ObservationSearch, features: set[str]) -> set[str]:
+    return {each for name in features for each in search.by_codes(search.codes_by_feature[name])}
 
 
 def _read_day(reading: Reading, search: ObservationSearch, start: datetime) -> None:

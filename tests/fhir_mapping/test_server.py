@@ -88,7 +88,10 @@ def test_a_usual_chart_takes_one_round_of_requests(fhir_server):
     assert max(len(request.target) for request in ehr.requests) < 2048
 
 
-def test_a_long_stay_is_read_without_the_weeks_between(busy_ehr):
+@pytest.mark.parametrize("grouped", [False, True], ids=["in order of time", "grouped by code"])
+def test_a_long_stay_is_read_without_the_weeks_between(busy_ehr, grouped):
+    busy_ehr.page_size = 25
+    busy_ehr.resources.sort(key=lambda each: str(each.get("code")) * grouped)
     chart = read(busy_ehr)
     assert_same_as_files(chart, busy_ehr.resources, NOW)
     assert len(chart.series["heart_rate"]) < len(observations(busy_ehr, "8867-4")) / 2

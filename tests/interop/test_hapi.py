@@ -77,14 +77,14 @@ def test_synthea_patients_equal_the_files(hapi, synthea):
 
 
 def test_a_long_stay_over_many_pages_equals_the_files(hapi):
-    resources = long_stay("long-stay", 400, 120, NOW, days=8)
+    resources = long_stay("long-stay", 600, 60, NOW, days=20)
     resources[-1]["issued"] = resources[-1].pop("effectiveDateTime")
     put_resources(hapi, resources)
     capped = requests.get(f"{hapi}/Condition?patient=long-stay&_count=1000").json()
     assert len(capped["entry"]) == 50
     chart = read_server(connect(hapi), "long-stay", NOW)
     assert_same_as_files(chart, resources, NOW)
-    assert len(chart.series["heart_rate"]) < 40
+    assert len(chart.series["heart_rate"]) < sum("8867-4" in str(each) for each in resources)
 
 
 def test_a_value_charted_a_second_ago_is_seen(hapi):
