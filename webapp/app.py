@@ -6,7 +6,7 @@ from flask import Flask, Response
 from flask_compress import Compress
 
 from fhir_mapping.keys import load_key
-from webapp import api, assets, calculator, errors, facts, health, logs, review
+from webapp import api, assets, calculator, errors, facts, health, logs, review, trends
 from webapp.cds import views as cds
 from webapp.config import Site
 from webapp.current import Parts
@@ -14,10 +14,23 @@ from webapp.saving import views as saving
 from webapp.secret import Secret
 from webapp.security import protect
 from webapp.smart import views as smart
-from webapp.startup import load_models, require_audit_log
+from webapp.startup import load_lab_model, load_models, require_audit_log
 from webapp.store import open_store
 
-CONCERNS = (api, assets, calculator, cds, errors, facts, health, logs, review, saving, smart)
+CONCERNS = (
+    api,
+    assets,
+    calculator,
+    cds,
+    errors,
+    facts,
+    health,
+    logs,
+    review,
+    saving,
+    smart,
+    trends,
+)
 
 
 def create_app(site: Site, secret: str) -> Flask:
@@ -50,4 +63,4 @@ def _parts(site: Site, secret: Secret) -> Parts:
     keys = {path: load_key(path) for path in site.key_paths}
     models, store = load_models(site), open_store(site, secret)
     require_audit_log(site)
-    return Parts(site, models, store, secret, keys)
+    return Parts(site, models, load_lab_model(site), store, secret, keys)

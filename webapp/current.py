@@ -9,6 +9,7 @@ from flask import current_app
 from fhir_mapping.authorization import Credential
 from fhir_mapping.keys import PrivateKey
 from modeling.bundle import Bundle
+from modeling.labs.bundle import LabsBundle
 from webapp.config import Ehr, Site
 from webapp.secret import Secret
 from webapp.smart.published import Published
@@ -19,6 +20,7 @@ from webapp.store import Store
 class Parts:
     site: Site
     models: Mapping[str, Bundle]
+    labs: LabsBundle
     store: Store
     secret: Secret
     keys: Mapping[Path, PrivateKey]
@@ -36,6 +38,10 @@ def current_site() -> Site:
 def current_models() -> Mapping[str, Bundle]:
     """The models on offer by their cards' names, in the order of site.toml."""
     return _parts().models
+
+
+def current_labs() -> LabsBundle:
+    return _parts().labs
 
 
 def current_store() -> Store:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from feature_catalogue import BedsideError
 from modeling.bundle import Bundle, load_bundle
+from modeling.labs.bundle import LabsBundle, load_labs
 from webapp.audit.log import open_log
 from webapp.config import SettingError, Site
 
@@ -20,6 +21,16 @@ def load_models(site: Site) -> dict[str, Bundle]:
     if strays := sorted(site.thresholds.keys() - models.keys()):
         raise SettingError(f"thresholds.{strays[0]} is not one of the models: {', '.join(models)}.")
     return models
+
+
+def load_lab_model(site: Site) -> LabsBundle:
+    try:
+        labs = load_labs(site.lab_model)
+    except BedsideError as error:
+        raise SettingError(f"lab_model: {error}") from error
+    if labs.card.synthetic:
+        raise SettingError(f"lab_model: {site.lab_model} was made from synthetic data.")
+    return labs
 
 
 def refuse_synthetic(models: Mapping[str, Bundle]) -> None:

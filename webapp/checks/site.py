@@ -6,7 +6,7 @@ from webapp.checks.ehr import check_ehr, published_keys
 from webapp.checks.findings import DoubtError, Finding, finding
 from webapp.config import SECRET_VARIABLE, Site, secret_from_environment
 from webapp.secret import Secret
-from webapp.startup import load_models, refuse_synthetic, require_audit_log
+from webapp.startup import load_lab_model, load_models, refuse_synthetic, require_audit_log
 from webapp.store import open_store
 
 
@@ -35,6 +35,7 @@ def _secret() -> str:
 def _models(site: Site) -> str:
     models = load_models(site)
     refuse_synthetic(models)
+    load_lab_model(site)
     return ", ".join(f"{name} {bundle.card.version}" for name, bundle in models.items())
 
 

@@ -1,0 +1,82 @@
+"""What a lab bundle says of itself, in `labs.json`."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import Field
+
+from modeling.labs.encoding import Layout
+from modeling.labs.questions import Job
+from modeling.labs.settings import Settings
+from modeling.record import Record
+
+FORMAT = 1
+
+
+class Rule(Record):
+    """How one lab is estimated in one job, as settled on validation patients."""
+
+    method: Literal["network", "naive"]
+    ratio: float  # the network's mean absolute error over the naive estimate's
+    reach_hours: float  # the longest gap that was tested
+    # The interval's two halves: multiples of the network's own, or of the lab's usual change.
+    below: float = Field(ge=0)
+    above: float = Field(ge=0)
+
+
+class Part(Record):
+    """One ensemble, and the labs that it estimates."""
+
+    source: str  # whom it learned from
+    patients: int
+    settings: Settings
+    layout: Layout
+    rules: Mapping[str, Mapping[Job, Rule]]
+    checksum: str
+
+
+class Errors(Record):
+    rmse: float
+    mae: float
+    mape: float | None  # in percent, over the true values above zero
+
+
+class Score(Record):
+    """One lab in one trial."""
+
+    lab: str
+    trial: str
+    method: Literal["network", "naive"]
+    n: int
+    estimate: Errors
+    last_value: Errors
+    interpolation: Errors | None  # for gaps
+    coverage: float
+
+    @property
+    def ratio(self) -> float | None:
+        """The mean absolute error over that of the job's naive estimate."""
+        naive = (self.interpolation or self.last_value).mae
+        return self.estimate.mae / naive if naive else None
+
+
+class Evaluation(Record):
+    source: str
+    patients: int
+    scores: list[Score]
+
+
+class Holdout(Record):
+    """Lets a later evaluation of the very same series keep to the patients who were set aside."""
+
+    digest: str
+    share: float
+    seed: int
+
+
+class LabsCard(Record):
+    format: int = FORMAT
+    parts: list[Part] = Field(min_length=1)
+    synthetic: bool = False
+    holdout: Holdout | None = None
+    evaluations: list[Evaluation]

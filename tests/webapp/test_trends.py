@@ -1,0 +1,69 @@
+import html
+import json
+import re
+from datetime import datetime, timedelta
+
+import pytest
+
+
+@pytest.fixture
+def trends(demo, new_clinician):
+    def opened(patient, query=""):
+        clinician = new_clinician(demo)
+        return clinician.get(f"{clinician.launch(patient).url}/trends{query}").text
+
+    return opened
+
+
+def plots(text):
+    found = re.findall(r"<h4>(.*?)</h4>.*?data-plot='(.*?)'", text, re.DOTALL)
+    return {html.unescape(label): json.loads(plot) for label, plot in found}
+
+
+def test_estimates_appear_only_when_asked_for_and_change_no_measurement(trends):
+    plain, asked = plots(trends("elena-petrova")), plots(trends("elena-petrova", "?estimates"))
+    assert not any(plot["estimated"] for plot in plain.values())
+    assert asked["BUN"]["estimated"]
+    assert not asked["Heart rate"]["estimated"]
+    assert [plot["measured"] for plot in asked.values()] == [p["measured"] for p in plain.values()]
+    for _, value, (low, high) in asked["BUN"]["estimated"]:
+        assert low < value < high
+
+
+def test_the_panel_says_whom_the_models_learned_from(trends):
+    assert "intensive-care" in trends("elena-petrova", "?estimates")
+
+
+def test_a_sparse_series_has_no_estimate_far_from_a_measurement(trends):
+    text = trends("thomas-reed", "?estimates")
+    bun = plots(text)["BUN"]
+    measured = [datetime.fromisoformat(time) for time, _ in bun["measured"]]
+    assert bun["estimated"]
+    for time, *_ in bun["estimated"]:
+        at = datetime.fromisoformat(time)
+        assert at - max(each for each in measured if each < at) < timedelta(hours=48)
+    assert "None beyond the gap lengths that were tested" in text
+
+
+def test_an_outpatient_gets_no_estimate_even_on_request(trends):
+    text = trends("margaret-doyle", "?estimates")
+    assert plots(text)["Glucose"]["estimated"] == []
+    assert "only for current inpatients" in text
+    assert "data-can-estimate" not in text
+
+
+def test_an_empty_chart_says_so(trends):
+    assert "No labs or vitals were found" in trends("sam-rivera")
+
+
+def test_estimates_never_reach_the_risk(demo, new_clinician):
+    clinician = new_clinician(demo)
+    url, as_json = clinician.launch("thomas-reed").url, {"Accept": "application/json"}
+    before = clinician.get(url, headers=as_json).json()
+    assert "Estimated" in clinician.get(f"{url}/trends?estimates").text
+    assert clinician.get(url, headers=as_json).json() == before
+
+
+def test_another_browser_gets_no_trends(demo, new_clinician):
+    url = new_clinician(demo).launch("elena-petrova").url
+    assert not new_clinician(demo).get(f"{url}/trends").ok
