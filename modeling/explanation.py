@@ -12,7 +12,7 @@ import numpy as np
 
 from modeling.members import coalitions
 from modeling.population import MOST_EXACT_INPUTS
-from modeling.risks import RiskModel
+from modeling.risks import RiskModel, distinct_rows
 
 PERMUTED_ROWS = 1 << 14  # about how many rows the permutations of a larger model may cost
 # Trees score every mixture at once about this many times as fast as they score each as a row.
@@ -57,7 +57,8 @@ class _Game:
         mixed = np.where(taken, self.patient, self.rows[rows])
         if self.points is not None:
             return self.model.predict(self.model.population.fill(mixed, self.points[rows]))
-        return self.model.risks_and_ranges(mixed).risk
+        firsts, repeats = distinct_rows(mixed)
+        return self.model.risks_and_ranges(mixed[firsts]).risk[repeats]
 
 
 def _exact(game: _Game, known: np.ndarray, risk: float) -> tuple[float, np.ndarray]:

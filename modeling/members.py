@@ -93,4 +93,4 @@ class Ensemble:
         return self._mean([each.predict_mixtures(*parts) for each in self._predictors])
 
     def _mean(self, scores: list[np.ndarray]) -> np.ndarray:
-        return sum(share * each for share, each in zip(self._shares, scores, strict=True))
+        return np.einsum("m,m...->...", self._shares, np.array(scores))

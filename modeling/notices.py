@@ -91,7 +91,7 @@ def missing_notice(missing: Sequence[Feature], most_useful: Feature) -> Notice:
 def oxygen_notice(card: Card) -> Notice:
     return Notice(
         "caution",
-        "SpO₂ was measured on oxygen, so it is not reassuring: it counts as "
+        "The patient was on oxygen, so this SpO₂ is not reassuring: it counts as "
         f"{card.spo2_on_oxygen_at_most:g}% at best, and the risk may still be too low.",
     )
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from feature_catalogue import BedsideError, Feature
 from modeling.bundle import TOLERANCE, Bundle, contents, fingerprint
-from modeling.calibration import Calibration, cross_fit, fit_calibration, held_out_folds, logit
+from modeling.calibration import Calibration, fit_calibration, held_out_folds, logit
 from modeling.card import FEWEST_EVENTS_TO_PROVE, About, Card, Evaluation, Input, MemberFile
 from modeling.evaluation.evaluate import evaluate
 from modeling.evaluation.performance import SMALLEST_GROUP, Performance, Presets
@@ -18,6 +18,11 @@ from modeling.members import Ensemble
 from modeling.risks import RiskModel
 from modeling.rules import Rule, standard_rules
 from modeling.summarising import choose_background, made_up_patients, summarise
+
+CROSS_FITTED = (
+    "Cross-fitted: each patient's risk is from a calibration that was fitted without them."
+)
+CROSS_VALIDATED = "Cross-validated: each patient's risk is from a model fitted without them."
 
 # Some rows, as a mask, with an ensemble that was fitted without them.
 Fold = tuple[np.ndarray, Ensemble]
@@ -50,42 +55,23 @@ def package(
     ensemble: Ensemble,
     rows: Patients,
     *,
-    test: Patients | None = None,
     folds: Sequence[Fold] | None = None,
-    scores: np.ndarray | None = None,
     trained: Callable[[np.ndarray], np.ndarray] | None = None,
     rules: list[Rule] | None = None,
     seed: int = 0,
 ) -> Bundle:
-    """Takes the calibration, the population and the threshold presets from `rows`.
+    """Takes the calibration, the population and the cross-fitted figures from `rows`.
 
-    The figures come from `test`, which changes nothing else, or else from `rows` by cross-fitting.
-    If the ensemble was fitted on `rows`, give `folds`, or out-of-fold `scores` and a `test`.
-    `trained` gives the learners' own mean probability for a design, which the ensemble must match.
+    If the ensemble was fitted on `rows`, give `folds`. `trained` gives the learners' own mean
+    probability for a design, which the ensemble must match.
     """
     model = RiskModel(ensemble, Calibration(), summarise(features, rows.matrix))
     if trained:
         _check_export(model, rows.matrix, trained)
-    if scores is None:
-        parts = folds or [(held, ensemble) for held in held_out_folds(rows.outcomes, seed)]
-        calibration, risks = _cross_fitted(model, rows, parts)
-    else:
-        calibration = fit_calibration(scores, rows.outcomes)
-        risks = cross_fit(scores, rows.outcomes, seed=seed)
-    model = replace(model, calibration=calibration)
-    average = float(rows.outcomes.mean())
-    background = choose_background(model.population, model.predict, average)
-    population = model.population.model_copy(update={"background": background.tolist()})
-    model = replace(model, population=population)
-
+    parts = folds or [(held, ensemble) for held in held_out_folds(rows.outcomes, seed)]
+    calibration, risks = _cross_fitted(model, rows, parts)
+    model = _with_background(replace(model, calibration=calibration), rows.outcomes.mean())
     performance = rows.performance(risks)
-    method = "Cross-fitted: each patient's risk is from a calibration that was fitted without them."
-    if folds or scores is not None:
-        method = "Cross-validated: each patient's risk is from a model fitted without them."
-    if test:
-        presets = performance.thresholds.presets
-        performance = test.performance(model.risks_and_ranges(test.matrix).risk, presets)
-        method = "On patients who were held out of fitting, tuning and calibration."
     names = [feature.name for feature in features]
     files = contents(model)
     card = Card(
@@ -100,13 +86,13 @@ def package(
             for file, each in zip(files, ensemble.members, strict=False)
         ],
         calibration=model.calibration,
-        average=round(average, 6),
+        average=round(float(rows.outcomes.mean()), 6),
         percentiles=_percentiles(risks),
         performance=performance,
-        performance_method=method,
+        performance_method=CROSS_VALIDATED if folds else CROSS_FITTED,
         unproven=performance.events < FEWEST_EVENTS_TO_PROVE,
         checksums={name: sha256(content).hexdigest() for name, content in files.items()},
-        known_answers=model.predict(background).round(9).tolist(),
+        known_answers=model.predict(model.population.background_rows).round(9).tolist(),
     )
     return Bundle(card.model_copy(update={"version": fingerprint(card)}), model)
 
@@ -146,6 +132,11 @@ def _cross_fitted(
             break
     others = [fit_calibration(scores[~held], rows.outcomes[~held]) for held, _ in folds]
     return _shifted(whole, shift), served([_shifted(each, shift) for each in others])
+
+
+def _with_background(model: RiskModel, average: float) -> RiskModel:
+    background = choose_background(model.population, model.predict, average).tolist()
+    return replace(model, population=model.population.model_copy(update={"background": background}))
 
 
 def _shifted(calibration: Calibration, shift: float) -> Calibration:

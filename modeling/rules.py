@@ -16,8 +16,8 @@ from modeling.record import Record
 # Each fact is a number or an array of them, as in a matrix. One that is left out is unknown.
 Facts = Mapping[str, float | np.ndarray]
 SITUATION_FACTS = ("deceased", "admitted", "hours_since_arrival", "hours_from_arrival_to_covid19")
-# What an SpO2 that needed oxygen counts as, at best. It is a usual threshold for prescribing oxygen,
-# and below any value that the shipped model finds reassuring.
+# What an SpO2 that needed oxygen counts as, at best. It is a usual threshold for prescribing
+# oxygen, and below any value that the shipped model finds reassuring.
 SPO2_ON_OXYGEN = 88.0
 
 TESTS: Mapping[str, Callable[..., np.ndarray]] = {

@@ -50,6 +50,7 @@ YES_OR_NO = {
 }
 YES = ["Yes", "HFpEF", "HFrEF", "Current"]
 AGES = {"[18,59]": 45, "(59,74]": 67, "(74,90]": 82}  # the file gives only these bands
+BANDS = {45: "18 to 59", 67: "60 to 74", 82: "75 to 90"}
 
 
 def read_cohort(path: Path) -> pd.DataFrame:

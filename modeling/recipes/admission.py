@@ -3,6 +3,7 @@
 Every input and setting was chosen by cross-validation within Montefiore.
 """
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -59,6 +60,8 @@ def build(montefiore_file: Path, stony_brook_file: Path) -> Bundle:
     from_first_half = develop(cohort[: montefiore.FIRST_HALF])
     second_half = patients(cohort[montefiore.FIRST_HALF :], FEATURES, GROUPS)
     external = patients(elsewhere, FEATURES, ["sex"])
+    bands = {"Age": elsewhere["age"].map(stony_brook.BANDS)}  # ours would misname the file's
+    external = replace(external, groups={**bands, **external.groups})
     return amended(
         bundle,
         evaluations=[
@@ -93,7 +96,7 @@ def _range_coverage(bundle: Bundle, unseen: Patients) -> str:
     hidden = np.random.default_rng(0).random(complete.shape).argsort(axis=1) < 3
     _, low, high = risks_and_ranges(bundle, np.where(hidden, np.nan, complete))
     risks = bundle.predict(complete)
-    held = proportion(np.count_nonzero((low <= risks) & (risks <= high)), len(risks))
+    held = proportion(int(((low <= risks) & (risks <= high)).sum()), len(risks))
     return (
         f"With three inputs hidden at random, the range held the full-data risk for {held:.1%} of "
         f"the {len(risks):,} patients with every input in Montefiore's second half."

@@ -13,11 +13,13 @@ import numpy as np
 import pytest
 
 from feature_catalogue import BedsideError
+from modeling.assessor import assess
 from modeling.bundle import SHIPPED, load_bundle, save_bundle
 from modeling.bundle_files import BundleError
 from modeling.calibration import Calibration
 from modeling.packaging import Patients, package
 from modeling.summarising import made_up_patients
+from tests.fixtures.assessments import entered
 
 
 @pytest.fixture
@@ -124,14 +126,6 @@ def test_an_export_that_differs_from_its_learner_is_refused(bundles):
         repackaged(bundles["site"], made_up(bundles["site"], 1), trained=lambda x: x[:, 0] * 0)
 
 
-def test_test_patients_change_the_figures_and_nothing_else(bundles):
-    site = bundles["site"]
-    one, other = (repackaged(site, made_up(site, 1), test=made_up(site, s)).card for s in (2, 3))
-    assert one.version == other.version
-    assert one.performance.thresholds.presets == other.performance.thresholds.presets
-    assert one.performance.auroc != other.performance.auroc
-
-
 def test_calibration_holds_as_served_with_gaps_and_few_events_are_unproven(bundles):
     rows = made_up(bundles["site"], 1, odds=0.2)
     rows.matrix[:400, [0, 5]] = np.nan
@@ -142,7 +136,7 @@ def test_calibration_holds_as_served_with_gaps_and_few_events_are_unproven(bundl
     assert not bundles["site"].card.unproven
 
 
-def test_a_bundle_holds_no_patients_extreme_value(bundles, tmp_path):
+def test_a_bundle_holds_no_patients_extreme_value(bundles):
     rows = made_up(bundles["site"], 1)
     rows.matrix[0, 3] = 1987.0
     population = repackaged(bundles["site"], rows).model.population
@@ -153,3 +147,9 @@ def test_the_models_page_is_current():
     docs = Path(__file__).parents[2] / "docs"
     page = runpy.run_path(str(docs / "write_models.py"))["page"]()
     assert (docs / "models.md").read_text("utf-8") == page, "Run: python docs/write_models.py"
+
+
+def test_a_bundle_in_format_1_still_gives_its_answers():
+    bundle = load_bundle(Path(__file__).parents[1] / "released" / "bundle-1")
+    found = assess(bundle, entered(age=70, sex="male", glucose=200, ward="west"))
+    assert [found.risk, *found.range] == pytest.approx([0.39556, 0.15278, 0.72696], abs=1e-4)
