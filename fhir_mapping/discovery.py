@@ -4,7 +4,14 @@ from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import urljoin
 
-from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from fhir_mapping.addresses import require_private_transport
 from fhir_mapping.session import EhrError, call, connect, json_object
@@ -28,7 +35,8 @@ class SmartConfiguration(BaseModel):
     issuer: str | None = None  # of id_tokens; often not the FHIR base
     jwks_uri: Endpoint | None = None
     capabilities: list[str] = []
-    scopes_supported: list[str] = []
+    # It can run to hundreds, and is not worth storing with each launch.
+    scopes_supported: list[str] = Field(default=[], exclude=True)
     code_challenge_methods_supported: list[str] = []
     token_endpoint_auth_methods_supported: list[str] = []
     token_endpoint_auth_signing_alg_values_supported: list[str] = []

@@ -11,7 +11,7 @@ from functools import cached_property
 from secrets import token_urlsafe
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationError
 
 from feature_catalogue import Snapshot, Value
 from fhir_mapping.chart import Chart
@@ -71,7 +71,10 @@ class Launch(Grant):
 
     @classmethod
     def load(cls, launch_id: str) -> Self:
-        return cls.model_validate_json(_present(current_store().get(f"launch:{launch_id}")))
+        try:
+            return cls.model_validate_json(_present(current_store().get(f"launch:{launch_id}")))
+        except ValidationError:  # stored by another version, just before an upgrade
+            raise EndedError from None
 
     @classmethod
     def create(cls, grant: Grant, chart: Chart, at: datetime, at_is_fixed: bool) -> Self:

@@ -45,7 +45,7 @@ def protect(app: Flask, site: Site) -> None:
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
     if not site.is_https:
         app.before_request(_only_loopback_names)
-    app.wsgi_app = _at_public_address(app.wsgi_app, site)  # type: ignore[method-assign]
+    app.wsgi_app = _at_public_address(app.wsgi_app, site)  # type: ignore[assignment]
     headers = _headers(site)
 
     @app.after_request
@@ -63,11 +63,12 @@ def _only_loopback_names() -> None:
 
 def _headers(site: Site) -> dict[str, str]:
     ancestors = " ".join(site.framed_by) or "'none'"
+    owns_its_host = site.is_https and not site.prefix
     return {
         "Content-Security-Policy": "; ".join([*POLICY, f"frame-ancestors {ancestors}"]),
         "Referrer-Policy": "no-referrer",
         "X-Content-Type-Options": "nosniff",
-        **({"Strict-Transport-Security": "max-age=31536000"} if site.is_https else {}),
+        **({"Strict-Transport-Security": "max-age=31536000"} if owns_its_host else {}),
     }
 
 

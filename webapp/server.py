@@ -57,7 +57,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise BedsideError(f"Cannot listen on --host {host} --port {port}: {reason}.") from error
 
 
-def serve(app: Flask, listener: socket.socket, workers: int) -> None:
+def serve(app: Flask, listener: socket.socket, workers: int, **settings: Any) -> None:
     """Runs until stopped. Workers are forked from the loaded app, so a lost one is back at once."""
     configure_logs()
     for name in app.jinja_env.list_templates(["html"]):
@@ -65,4 +65,4 @@ def serve(app: Flask, listener: socket.socket, workers: int) -> None:
     # The collector would otherwise touch, and so copy, the memory that workers share.
     gc.freeze()
     own = {"bind": f"fd://{listener.detach()}", "workers": workers, "logger_class": _Logger}
-    _Server(app, {**SETTINGS, **own}).run()
+    _Server(app, {**SETTINGS, **own, **settings}).run()

@@ -31,13 +31,14 @@ def command(config: Path, port: int, host: str, workers: int) -> None:
     site, secret = load_site(config), secret_from_environment()
 
     from webapp.app import create_app
-    from webapp.current import current_models
+    from webapp.current import current_models, current_store
     from webapp.server import listen, serve
     from webapp.startup import refuse_synthetic
 
     app = create_app(site, secret)
     with app.app_context():
         refuse_synthetic(current_models())
+        store = current_store()
     listener = listen(host, port)
     click.echo(f"Serving {site.base_url} from {host} port {listener.getsockname()[1]}")
-    serve(app, listener, workers)
+    serve(app, listener, workers, post_worker_init=lambda _: store.wake())

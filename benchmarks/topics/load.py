@@ -1,25 +1,31 @@
 """Fifty clinicians launch and edit at once, with no pause, while one of two workers is killed.
 
-Each has a patient and an age to type that no other has, and every answer is searched for all of
-them. A request that dies with the worker is counted and tried again, as the clinician would.
+The EHR takes 100 ms for each request. Each clinician has a patient and an age to type that no other
+has, and every answer is searched for all the patients. A request that dies with the worker is
+counted and tried again, as the clinician would.
 """
 
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 
 import requests
 
+from bedside.demo_ehr.records import Records
+from benchmarks.long_stay import Resource, long_stay
+from benchmarks.serving import served_with_ehr
 from benchmarks.timing import Row, p95
-from benchmarks.ward import ANY_PATIENT, PATIENTS, ward
-from tests.fixtures.reviews import send_edit
 from tests.fixtures.served import wait_until
 
+PATIENTS = [f"bed{number:03}x" for number in range(50)]
+ANY_PATIENT = re.compile(r"\bbed\d{3}x\b")
 ROUNDS = 3
-EDITS = ("copd", "asthma", "diabetes")
+EDITS = ("copd", "immunosuppression", "diabetes")
 TRIES = 3
 
 
@@ -58,6 +64,20 @@ class Tally:
         raise RuntimeError(f"A {kind} failed {TRIES} times.")
 
 
+def chart(patient: str) -> list[Resource]:
+    """The patient's id is also their name, and is in the id and the wording of each record."""
+    person, *records = long_stay(patient, 33, 5, datetime.now(UTC), days=0.5)
+    person["name"] = [{"family": patient, "given": ["Synthetic"]}]
+    for record in records:
+        if "code" in record:
+            record["code"]["text"] = f"Charted for {patient}"
+    return [person, *records]
+
+
+def ward() -> Records:
+    return Records(resource for patient in PATIENTS for resource in chart(patient))
+
+
 def work(tally: Tally, ehr_url: str, patient: str) -> None:
     ask = partial(tally.ask, patient=patient)
     age = 40 + PATIENTS.index(patient)
@@ -66,11 +86,15 @@ def work(tally: Tally, ehr_url: str, patient: str) -> None:
             review = ask(
                 "launch", send=partial(browser.get, f"{ehr_url}/patients/{patient}/launch")
             )
-            for typed in [
-                {"age": str(age), "model": "diagnosis"},
-                *({name: "yes"} for name in EDITS),
-            ]:
-                ask("edit", send=partial(send_edit, browser, review, **typed))
+            (token,) = re.findall(r'data-csrf="(.+?)"', review.text)
+            for name, text in {"age": str(age), **dict.fromkeys(EDITS, "yes")}.items():
+                body = {"model": "diagnosis", "changes": {name: {"text": text}}}
+                ask(
+                    "edit",
+                    send=partial(
+                        browser.post, review.url, json=body, headers={"X-CSRF-Token": token}
+                    ),
+                )
             as_json = partial(browser.get, review.url, headers={"Accept": "application/json"})
             features = ask("reload", send=as_json).json()["features"]
             entered = {name: f["value"] for name, f in features.items() if f["status"] == "entered"}
@@ -80,8 +104,11 @@ def work(tally: Tally, ehr_url: str, patient: str) -> None:
 
 def measure() -> Iterator[Row]:
     tally = Tally()
-    with ward(workers=2, delay=0.1) as (ehr, served), ThreadPoolExecutor(len(PATIENTS)) as pool:
-        clinicians = [pool.submit(work, tally, ehr.url, patient) for patient in PATIENTS]
+    with (
+        served_with_ehr(ward, workers=2, delay=0.1) as (ehr_url, served),
+        ThreadPoolExecutor(len(PATIENTS)) as pool,
+    ):
+        clinicians = [pool.submit(work, tally, ehr_url, patient) for patient in PATIENTS]
         wait_until(lambda: len(tally.times["edit"]) >= len(PATIENTS) * ROUNDS, 300)
         served.workers()[0].kill()
         for clinician in clinicians:

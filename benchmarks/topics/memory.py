@@ -1,5 +1,6 @@
 """One worker's resident memory over 10,000 launches, each as far as its page, none logged out.
 
+They cycle through the demo patients, and one in fifteen also asks for lab estimates.
 Resident memory includes what workers share with the master, so each further worker costs less.
 """
 
@@ -8,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import requests
 
+from bedside.demo_ehr.records import Records
+from benchmarks.serving import served_with_ehr
 from benchmarks.timing import Row
-from benchmarks.ward import PATIENTS, ward
 
 LAUNCHES = 10_000
 AT_ONCE = 8
@@ -17,16 +19,18 @@ LIMIT_MB = 250
 
 
 def measure() -> Iterator[Row]:
+    patients = [patient["id"] for patient in Records().search("Patient")]
     with (
-        ward(workers=1, delay=0, settings="idle_minutes = 1") as (ehr, served),
+        served_with_ehr(Records, workers=1, settings="idle_minutes = 1") as (ehr_url, served),
         ThreadPoolExecutor(AT_ONCE) as pool,
     ):
 
         def launch(number: int) -> None:
-            patient = PATIENTS[number % len(PATIENTS)]
-            page = requests.get(f"{ehr.url}/patients/{patient}/launch")
-            if not (page.ok and patient in page.text):
-                raise RuntimeError(f"Launch {number} ended with HTTP {page.status_code}.")
+            with requests.Session() as browser:
+                page = browser.get(f"{ehr_url}/patients/{patients[number % len(patients)]}/launch")
+                page.raise_for_status()
+                if number % 15 == 0:
+                    browser.get(f"{page.url}/trends?estimates").raise_for_status()
 
         (worker,) = served.workers()
         megabytes = []

@@ -46,7 +46,9 @@ def refusal(bedside):
 
 
 def test_workers_serve_a_launch_under_a_prefix_and_one_can_be_lost(hospital, tmp_path):
-    with bedside_serve(tmp_path, hospital.ehr, "/bedside") as served, requests.Session() as browser:
+    issuer = hospital.ehr.issuer
+    with bedside_serve(tmp_path, issuer, "/bedside") as served, requests.Session() as browser:
+        hospital.ehr.app_url = served.url
         browser.headers["Connection"] = "close"
         page = browser.get(f"{hospital.ehr.url}/patients/rosa-alvarez/launch")
         before = browser.get(page.url, headers=JSON).json()

@@ -39,7 +39,7 @@ def test_two_framed_charts_launch_at_once_and_one_logs_out(hospital, app, new_pa
 
     def frame(patient):
         query = urlencode({"iss": ehr.issuer, "launch": ehr.launches.issue(Context(patient), 60)})
-        return f'<iframe id="{patient}" width="600" height="700" src="{ehr.launch_url}?{query}"></iframe>'
+        return f'<iframe id="{patient}" height="700" src="{ehr.launch_url}?{query}"></iframe>'
 
     charts = frame("rosa-alvarez") + frame("daniel-okafor")
     hospital.intercept = lambda request: charts if request.path == "/charts" else None

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
+from typing import Any
 
 import requests
 
@@ -107,7 +108,7 @@ def _client(site: Site, ehr: Ehr, configuration: SmartConfiguration) -> str:
     credential = load_key(ehr.private_key) if ehr.private_key else ehr.client_secret()
     kind = "private key" if ehr.private_key else "client secret" if credential else "no credential"
     url = configuration.token_endpoint
-    grant = {"code": "bedside-check", "code_verifier": secrets.token_urlsafe(48)}
+    grant: dict[str, Any] = {"code": "bedside-check", "code_verifier": secrets.token_urlsafe(48)}
     try:
         with oauth_client(configuration, ehr.client_id, credential, url) as client:
             client.fetch_token(url, redirect_uri=site.url("/callback"), **grant)

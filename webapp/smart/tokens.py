@@ -68,7 +68,7 @@ class Access(BaseModel, frozen=True):
         return self.refresh_token is not None and time.time() >= self.refresh_at
 
 
-def exchange(ehr: Ehr, configuration: SmartConfiguration, **grant: str) -> TokenAnswer:
+def exchange(ehr: Ehr, configuration: SmartConfiguration, **grant: Any) -> TokenAnswer:
     url = configuration.token_endpoint
     with _client(ehr, configuration, url) as client:
         return _parsed(client.fetch_token(url, grant_type="authorization_code", **grant))

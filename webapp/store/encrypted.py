@@ -1,6 +1,7 @@
 """The store as the app sees it. A backend is given neither a real key nor a readable value."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Protocol
 
 from webapp.config import SettingError, Site
@@ -23,45 +24,50 @@ class Backend(Protocol):
 
 class Store:
     def __init__(self, backend: Backend, secret: Secret) -> None:
-        self.backend = backend
+        self._backend = backend
         self._secret = secret
 
     def get(self, key: str) -> bytes | None:
         name = self._name(key)
-        return self._open(name, self.backend.get(name))
+        return self._open(name, self._backend.get(name))
 
     def take(self, key: str) -> bytes | None:
         """Gets and deletes, so that of several callers only one has the value."""
         name = self._name(key)
-        return self._open(name, self.backend.take(name))
+        return self._open(name, self._backend.take(name))
 
     def put(self, key: str, value: bytes, seconds: float) -> None:
         name = self._name(key)
-        self.backend.put(name, self._secret.encrypt(name, value), seconds)
+        self._backend.put(name, self._secret.encrypt(name, value), seconds)
 
     def add(self, key: str, value: bytes, seconds: float) -> bool:
         """Sets the key if it is absent. Of several callers, exactly one is told True."""
         name = self._name(key)
-        return self.backend.add(name, self._secret.encrypt(name, value), seconds)
+        return self._backend.add(name, self._secret.encrypt(name, value), seconds)
 
     def update(self, key: str, change: Callable[[bytes], bytes]) -> bytes | None:
         """Changes a value, again from the start if another worker changed it meanwhile."""
         name = self._name(key)
-        while (sealed := self.backend.get(name)) and (old := self._open(name, sealed)) is not None:
+        while (sealed := self._backend.get(name)) and (old := self._open(name, sealed)) is not None:
             new = change(old)
-            if self.backend.swap(name, sealed, self._secret.encrypt(name, new)):
+            if self._backend.swap(name, sealed, self._secret.encrypt(name, new)):
                 return new
         return None
 
     def keep(self, keys: list[str], seconds: float) -> None:
         """Gives a new life to those keys that are still there."""
-        self.backend.keep([self._name(key) for key in keys], seconds)
+        self._backend.keep([self._name(key) for key in keys], seconds)
 
     def delete(self, *keys: str) -> None:
-        self.backend.delete([self._name(key) for key in keys])
+        self._backend.delete([self._name(key) for key in keys])
 
     def check(self) -> None:
         self.put("health", b"ok", 1)
+
+    def wake(self) -> None:
+        """Connects a new worker, so that what expires is removed even if no request comes."""
+        with suppress(StoreError):
+            self.check()
 
     def _name(self, key: str) -> str:
         return f"bedside:{self._secret.sign('store', key)}"
