@@ -92,9 +92,10 @@ class Feature:
             return "Yes" if value else "No"
         if isinstance(value, str):
             return value[:1].upper() + value[1:]
-        if self.unit in (None, "points", "ratio"):
+        if self.unit is None or self.unit in ("points", "ratio"):
             return _plain(value)
-        return f"{_plain(value)}{'' if self.unit in ('%', '/min') else ' '}{self.unit}"
+        between = "" if self.unit in ("%", "/min") else " ×" if self.unit[0].isdigit() else " "
+        return f"{_plain(value)}{between}{self.unit}"
 
     def _parse_quantity(self, text: str, unit: str | None) -> int | float:
         match = _QUANTITY.fullmatch(text)

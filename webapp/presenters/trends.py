@@ -1,6 +1,6 @@
 """This stay's labs and vitals as small charts, with estimates where the clinician asks for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
@@ -16,6 +16,10 @@ from webapp.lab_series import Measurements, joined, measurements
 
 OUTSIDE_A_STAY = timedelta(days=14)
 TABLE_ROWS = 40
+NAIVE = {
+    "gap": "Gaps are straight lines: no network did better.",
+    "next": "Ahead is the last value: no network did better.",
+}
 
 
 class Point(NamedTuple):
@@ -29,7 +33,7 @@ class Trend:
     feature: Feature
     measured: list[Point]
     estimated: list[Point]
-    remark: str  # on its estimates
+    remarks: list[str]
 
     @property
     def rows(self) -> list[Point]:
@@ -72,7 +76,8 @@ class Trends:
 def present_trends(chart: Chart, at: datetime, bundle: LabsBundle, asked: bool) -> Trends:
     situation = snapshot(chart, at).situation
     since = (situation.arrived or at - OUTSIDE_A_STAY).astimezone(at.tzinfo)
-    found = measurements(chart.as_of(at), since)
+    chart = chart.as_of(at)
+    found = measurements(chart, since)
     labs = [name for name in found.by_feature if CATALOGUE[name].kind == "lab"]
     # The models know only patients in a hospital bed.
     can_estimate = bool(situation.admitted and labs) and not situation.deceased
@@ -82,14 +87,10 @@ def present_trends(chart: Chart, at: datetime, bundle: LabsBundle, asked: bool) 
     estimates = estimate(
         bundle.estimators, joined([found]), {lab: moments(0, each) for lab, each in times.items()}
     )
+    trends = [_measured(name, chart, found, at.tzinfo) for name in found.by_feature]
     trends = [
-        Trend(
-            CATALOGUE[name],
-            [Point(_time(t, at.tzinfo), float(v)) for t, v in sorted(zip(*measured, strict=True))],
-            _points(times[name], estimates[name], at.tzinfo) if name in times else [],
-            _remark(name, estimates[name], bundle) if name in times else "",
-        )
-        for name, measured in found.by_feature.items()
+        _with_estimates(each, times[name], estimates[name], bundle) if name in times else each
+        for name, each in zip(found.by_feature, trends, strict=True)
     ]
     return Trends(
         since=since,
@@ -113,25 +114,30 @@ def _wanted(found: Measurements, lab: str, since: datetime, at: datetime) -> Int
     return np.append(np.where(empty == present, now, start + empty * SLOT + SLOT // 2), now + SLOT)
 
 
-def _points(times: Ints, estimates: Estimates, zone: tzinfo | None) -> list[Point]:
-    return [
-        Point(_time(time, zone), _rounded(value), (_rounded(low), _rounded(high)))
-        for time, low, value, high, answer in zip(times, *estimates, strict=True)
-        if answer in (Answer.GAP, Answer.NEXT)
-    ]
+def _measured(name: str, chart: Chart, found: Measurements, zone: tzinfo | None) -> Trend:
+    pairs = zip(*found.by_feature[name], strict=True)
+    points = [Point(_time(time, zone), float(value)) for time, value in pairs]
+    # Such as a result beyond the assay's limit, or one in a unit that could not be read.
+    latest = chart.series[name][-1]
+    lead = "Latest" if latest.value is not None else "A later result is not shown"
+    return Trend(CATALOGUE[name], points, [], [f"{lead}: {latest.note}"] if latest.note else [])
 
 
-def _remark(lab: str, estimates: Estimates, bundle: LabsBundle) -> str:
+def _with_estimates(trend: Trend, times: Ints, estimates: Estimates, bundle: LabsBundle) -> Trend:
+    lab, last = trend.feature.name, trend.measured[-1].time
     rules = next((part.rules[lab] for part in bundle.card.parts if lab in part.rules), None)
     if rules is None:
-        return "No model for this lab."
-    plain = {"gap": "Gaps are straight lines", "next": "Ahead is the last value"}
-    remarks = [
-        f"{plain[job]}: no network did better." for job, r in rules.items() if r.method == "naive"
+        return replace(trend, remarks=[*trend.remarks, "No model for this lab."])
+    # A forecast inside a long gap ignores the result that ends it, and would mislead beside it.
+    points = [
+        Point(_time(time, last.tzinfo), _rounded(value), (_rounded(low), _rounded(high)))
+        for time, low, value, high, answer in zip(times, *estimates, strict=True)
+        if answer == Answer.GAP or (answer == Answer.NEXT and time > last.timestamp())
     ]
-    if Answer.TOO_FAR in estimates.answer:
+    remarks = [NAIVE[job] for job, rule in rules.items() if rule.method == "naive"]
+    if len(points) < len(times):
         remarks.append("None beyond the gap lengths that were tested.")
-    return " ".join(remarks)
+    return replace(trend, estimated=points, remarks=trend.remarks + remarks)
 
 
 def _rounded(value: float) -> float:
