@@ -1,12 +1,14 @@
 """What `validate` and `recalibrate` both ask about a site's table."""
 
+from collections.abc import Callable
+
 import click
 
 from bedside.model_option import model_option
 from bedside.table_options import Command, table_argument, with_options
 from bedside.workers import scheduler_option
 
-_OPTIONS = [
+_OPTIONS: list[Callable[[Command], Command]] = [
     model_option,
     click.option("--outcome", required=True, metavar="COLUMN", help="1 or yes for an event."),
     click.option("--time", metavar="COLUMN", help="Each row's date. By default, at or date."),

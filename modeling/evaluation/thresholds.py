@@ -74,7 +74,7 @@ def _presets(tally: Tally, thresholds: list[float]) -> Presets:
     specificity = 1 - (flagged - caught) / (tally.n - tally.events)
     return Presets(
         balanced=thresholds[np.abs(sensitivity - specificity).argmin()],
-        sensitive=thresholds[max(np.count_nonzero(sensitivity >= 0.9) - 1, 0)],
+        sensitive=thresholds[max(int((sensitivity >= 0.9).sum()) - 1, 0)],
     )
 
 

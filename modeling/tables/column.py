@@ -31,7 +31,7 @@ class Conventions:
     dates: Order | None = None
     skip_unreadable: bool = False
     marks_elsewhere: set[numerals.Mark] = field(default_factory=set)
-    semicolons: bool = False  # such files come from places that write 1.234 for a thousand
+    delimiter: str | None = None  # none in Excel and Parquet, whose numbers have points
     check_units: bool = True
 
 
@@ -56,7 +56,7 @@ class Column:
         if len(cells) and cells.str.lower().isin(BOOLEAN_WORDS).all():
             return uncatalogued(name, "boolean")
         rows = np.bincount(self._codes)[cells.index]
-        if rows @ cells.str.fullmatch(r"[-+−<>=≤≥ ]*[0-9.,][0-9.,eE+\- ]*") >= 0.8 * rows.sum():
+        if rows @ cells.str.fullmatch(numerals.NUMBER) >= 0.8 * rows.sum():
             return uncatalogued(name, "number")
         return uncatalogued(name, "category", tuple(sorted(set(self._one_spelling()))))
 
@@ -74,7 +74,7 @@ class Column:
         """Labels for a report, where "F" and "female" are one group and nothing is refused."""
         feature = self.header.feature or self.infer()
         labels = self._one_spelling()
-        for code, cell in labels.items():
+        for code, cell in labels.items() if feature.type != "number" else ():
             with suppress(BadValueError):
                 labels[code] = feature.format(feature.parse(cell))
         return self._spread(labels)
@@ -116,7 +116,10 @@ class Column:
         try:
             factor, offset = feature.conversion(self.header.unit) if self.header.unit else (1, 0)
         except BadValueError as error:
-            raise BedsideError(f"{self._where}: {error}") from None
+            remedy = self._rename(feature, feature.unit)
+            raise BedsideError(
+                f"{self._where}: {error} If the header misleads, give {remedy}."
+            ) from None
         cells = _without(self._filled, [] if feature.kind == "use_of_care" else NO_RESULT)
         cells = numerals.with_decimal_points(cells, self._decimal_mark(cells))
         written = cells.where(cells.str.fullmatch(numerals.PLAIN)).astype(float)
@@ -133,15 +136,17 @@ class Column:
         return numbers.where(settled, self._parse_each(feature, cells[~settled]).astype(float))
 
     def _decimal_mark(self, cells: pd.Series) -> numerals.Mark:
-        if self._conventions.decimal:
-            return self._conventions.decimal
+        stated, delimiter = self._conventions.decimal, self._conventions.delimiter
         commas, points = numerals.in_doubt(cells, ","), numerals.in_doubt(cells, ".")
+        if stated and (delimiter or stated == "." or not points.any()):
+            return stated
+        semicolons = delimiter == ";"  # from places that write 1.234 for a thousand
         if not (commas | points).any():
             return "."
         marks = numerals.decimal_marks(cells) or self._conventions.marks_elsewhere
-        if marks == {","} and (self._conventions.semicolons or not points.any()):
+        if marks == {","} and (semicolons or not points.any()):
             return ","
-        if marks != {"."} and (commas.any() or self._conventions.semicolons or "," in marks):
+        if marks != {"."} and (commas.any() or semicolons or "," in marks):
             self._refuse_cells(
                 cells[commas | points],
                 "{} could have decimals or thousands. Give --decimal point or --decimal comma.",
@@ -156,8 +161,11 @@ class Column:
         raise BedsideError(
             f"{self._where}: values of mostly {low:g} to {high:g} look like {likelier}"
             f"{feature.unit}. State the unit in the header, or give "
-            f'--rename "{self.header.written}={feature.name} ({(units or feature.units)[0]})".'
+            f"{self._rename(feature, (units or feature.units)[0])}."
         )
+
+    def _rename(self, feature: Feature, unit: str | None) -> str:
+        return f'--rename "{self.header.written}={feature.name}{f" ({unit})" if unit else ""}"'
 
     def _parse_each(self, feature: Feature, cells: pd.Series) -> pd.Series:
         values: dict[int, Value] = {}

@@ -31,6 +31,15 @@ MOST_COLUMNS = 2_000
 HEADER_WITHIN = 50  # rows
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_WORKBOOK_FAULTS = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 _WORKBOOK_SIGNS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -98,7 +107,7 @@ def _workbook(content: bytes, source: str) -> Sheet:
         ]
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         filled = list(islice((sheet for sheet in sheets if sheet.height), 2))
-    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+    except _WORKBOOK_FAULTS as error:
         raise BedsideError(
             f"{source} is not an Excel workbook that can be read. "
             "It may be damaged or have a password."
@@ -190,7 +199,7 @@ def _under_header(rows: Iterator[list[str]], source: str) -> pd.DataFrame:
 
 
 def _distinct_words(row: list[str]) -> int:
-    return len({cell for cell in row if re.match(r"\W*[^\W\d]", cell)})
+    return len({cell for cell in row if any(map(str.isalpha, cell))})
 
 
 def _filled(

@@ -31,14 +31,16 @@ def report_groups(table: Table, by: Iterable[str] = ()) -> dict[str, pd.Series]:
     """Sex, race and ethnicity where the table has them, and the named columns, by heading."""
     groups = {}
     for name in [*(each for each in ("sex", "race", "ethnicity") if each in table), *by]:
-        header, labels = table.header(name), table.groups(name)
+        header, distinct = table.header(name), table.labels(name).nunique()
         if header.name == "age":  # its bands are always reported
             continue
-        if labels.nunique() > MOST_GROUPS:
+        if distinct > MOST_GROUPS:
             raise BedsideError(
-                f"{table.source}, column {header.written!r}: {labels.nunique():,} values are too "
+                f"{table.source}, column {header.written!r}: {distinct:,} values are too "
                 f"many to report by. Group them into {MOST_GROUPS} or fewer."
             )
-        if labels.notna().any():
-            groups[capitalised(header.feature.label if header.feature else header.name)] = labels
+        if distinct:
+            groups[capitalised(header.feature.label if header.feature else header.name)] = (
+                table.groups(name)
+            )
     return groups

@@ -46,7 +46,7 @@ class Table:
         self._conventions = replace(
             conventions,
             marks_elsewhere=self._decimal_marks(),
-            semicolons=sheet.delimiter == ";",
+            delimiter=sheet.delimiter,
             check_units=not self.synthetic,  # made-up values follow no population
         )
 

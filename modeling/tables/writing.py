@@ -9,9 +9,10 @@ from feature_catalogue import BedsideError
 from modeling.atomic import atomic_file, check_file
 from modeling.tables.numerals import PLAIN
 
+# \s would take these out of Arrow and into Python, cell by cell.
 # A sign before nothing but digits and their punctuation is a number or a telephone number.
-_FORMULA = r"\s*[-=+@]"
-_HARMLESS = rf"\s*(?:{PLAIN}|[-+][-0-9.,() ]*)"
+_FORMULA = r"^[ \t\r\n]*[-=+@]"
+_HARMLESS = rf" *(?:{PLAIN}|[-+][-0-9.,() ]*)"
 _NOT_TEXT = {".xlsx", ".xls", ".ods", ".parquet"}
 
 
@@ -26,12 +27,15 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Nulls are blank, booleans are true or false, and times are ISO 8601. The name may end .gz."""
     check_output(path)
     cells = pd.DataFrame({place: _cells(column) for place, (_, column) in enumerate(frame.items())})
+    # A carriage return in a cell is quoted only if lines end with one.
+    returns = any(column.str.contains("\r", regex=False).any() for _, column in cells.items())
     with atomic_file(path) as draft:
         cells.to_csv(
             draft,
             sep="\t" if ".tsv" in path.suffixes else ",",
             header=_inert(pd.Series(frame.columns, dtype="str")).tolist(),
             index=False,
+            lineterminator="\r\n" if returns else "\n",
         )
 
 
@@ -54,7 +58,7 @@ def _text(value: object) -> str:
 
 
 def _inert(text: pd.Series) -> pd.Series:
-    suspects = text.str.match(_FORMULA)
-    return (
-        text.mask(suspects & ~text.str.fullmatch(_HARMLESS), "'" + text) if suspects.any() else text
-    )
+    formulas = text.str.contains(_FORMULA)
+    if not formulas.any():
+        return text
+    return text.mask(formulas & ~text.str.fullmatch(_HARMLESS), "'" + text)

@@ -18,13 +18,12 @@ def likelier_units(feature: Feature, numbers: np.ndarray) -> list[str] | None:
     numbers = numbers[np.isfinite(numbers) & (numbers > 0)]
     if not feature.unit or len(numbers) < FEWEST_VALUES:
         return None
-    usual = _USUAL.get(feature.name, {"quantile": 0.5, "within": [feature.low, feature.high]})
-    low, high = usual["within"]
-    found = float(np.quantile(numbers, usual["quantile"]))
-    if low <= found <= high:
+    usual = _USUAL.get(feature.name, [{"quantile": 0.5, "within": [feature.low, feature.high]}])
+    found = [(np.quantile(numbers, each["quantile"]), *each["within"]) for each in usual]
+
+    def suits(factor: float, offset: float) -> bool:
+        return any(low <= value * factor + offset <= high for value, low, high in found)
+
+    if suits(1, 0):
         return None
-    return [
-        unit
-        for unit, (factor, offset) in feature.other_units.items()
-        if low <= found * factor + offset <= high
-    ]
+    return [unit for unit, conversion in feature.other_units.items() if suits(*conversion)]

@@ -86,7 +86,7 @@ def _plain(performance: Performance) -> dict[str, float | None]:
         "brier": performance.brier,
         "observed_expected": performance.observed_expected,
         "slope": performance.slope,
-        "age_alone_auroc": performance.age_alone and performance.age_alone.auroc,
+        "age_alone_auroc": performance.age_alone.auroc if performance.age_alone else None,
     }
     values = {name: each.value if each else None for name, each in estimates.items()}
     return {"n": performance.n, "events": performance.events, **values}

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from feature_catalogue import CATALOGUE, BedsideError
@@ -77,6 +77,7 @@ def test_a_cell_means_what_it_would_if_typed_in_the_app(saved, name, cell):
 @given(
     st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0")), min_size=1, max_size=5)
 )
+@example(["a\r=1", "\x91"])
 def test_text_comes_back_unchanged_and_never_as_a_formula(tmp_path_factory, texts):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     write_table(pd.DataFrame({"id": 1, "note": texts}), path)

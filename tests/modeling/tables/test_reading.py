@@ -130,6 +130,11 @@ def test_the_user_can_settle_the_decimal_mark(saved, decimal, value):
     assert saved("id;ferritin\na;1,250", decimal=decimal).values(CATALOGUE["ferritin"])[2] == value
 
 
+def test_a_decimal_comma_never_changes_a_number_that_excel_holds(saved):
+    table = saved(workbook([["ferritin", "crp"], [1.125, "1,125"]]), decimal=",")
+    assert table.frame([CATALOGUE["ferritin"], CATALOGUE["crp"]]).loc[2].tolist() == [1.125] * 2
+
+
 def test_renames_can_swap_choose_and_carry_units(saved):
     table = saved(
         "sex,age,PCR (mg/dL),Krea,creatinine\n50,m,2,88.4,9",
@@ -161,6 +166,7 @@ def test_columns_outside_the_catalogue_are_inferred(saved):
     frail, score, ward = (table.feature(name) for name in table.names)
     assert (frail.type, score.type, list(ward.choices)) == ("boolean", "number", ["East", "West"])
     assert table.values(ward).tolist()[:3] == ["East", "East", "West"]
+    assert saved("seen\n2021-04-01").feature("seen").type == "category"
     with pytest.raises(BedsideError, match="column 'Score', row 11"):
         table.values(score)
 
@@ -238,6 +244,7 @@ def test_a_column_in_another_unit_is_refused(saved, name, median, spread, unit):
     ("name", "median", "spread"),
     [
         ("crp", 6, 1.3),  # outpatients
+        ("crp", 45, 0.05),
         ("crp", 180, 0.5),  # intensive care
         ("creatinine", 8, 0.4),  # dialysis
         ("bun", 10, 0.3),  # young adults
