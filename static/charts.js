@@ -10,19 +10,22 @@ export const token = (name) =>
 export const plain = (text) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+
 function loadPlotly() {
   loading ??= new Promise((resolve) => {
     const script = document.createElement("script");
     script.src = document.getElementById("plotly.js-style-global").dataset.script;
     script.onload = () => resolve(window.Plotly);
     script.onerror = () => resolve((loading = undefined)); // The next chart tries again.
-    requestAnimationFrame(() => setTimeout(() => document.head.append(script)));
+    document.head.append(script);
   });
   return loading;
 }
 
 /** Draws or redraws a chart. Its figures are also in the page as text, so it need not be live. */
 export async function draw(element, traces, layout, config = {}) {
+  await painted(); // The numbers never wait for a chart.
   const Plotly = await loadPlotly();
   if (!Plotly || !element.isConnected) return;
   const axis = { fixedrange: true, zeroline: false, gridcolor: "#e9eef1", automargin: true };

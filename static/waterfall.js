@@ -19,7 +19,7 @@ function refresh() {
     textfont: { color: token("ink") },
     constraintext: "none",
     cliponaxis: false,
-    width: 0.62,
+    width: Math.min(0.62, steps.length / 14),
     increasing: color("raises"),
     decreasing: color("lowers"),
     totals: color("outline"),

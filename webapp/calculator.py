@@ -17,6 +17,7 @@ def show() -> str:
 @blueprint.post("/calculator")
 def edit() -> str:
     asked = read_body(Edit)
-    changes = parse_changes(asked, enterable_features())
-    review = review_entries(offered_model(asked.model), changes.entries, asked.threshold)
+    bundle = offered_model(asked.model)
+    changes = parse_changes(asked, enterable_features(bundle))
+    review = review_entries(bundle, changes.entries, asked.threshold)
     return render_update(review, asked.units, changes.refused)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from hashlib import sha256
 
-from feature_catalogue import Feature, Status
+from feature_catalogue import CATALOGUE, Feature, Status
 from webapp.presenters.evidence import moment, recorded_when, status_word
 from webapp.presenters.threshold import exact_percent, verdict
-from webapp.reviewing import Review, enterable_features
+from webapp.reviewing import Review
 
 
 def note_text(review: Review) -> str:
@@ -54,10 +54,9 @@ def _inputs(review: Review) -> Iterator[str]:
 
 def _entries(review: Review) -> Iterator[str]:
     """What the clinician said that is no input, but decides whether the model applies."""
-    features = enterable_features()
     if names := [name for name in review.card.rule_features() if name in review.entries]:
         yield "Also entered:"
-        yield from (_line(review, features[name]) for name in names)
+        yield from (_line(review, CATALOGUE[name]) for name in names)
 
 
 def _line(review: Review, feature: Feature) -> str:
@@ -68,5 +67,5 @@ def _line(review: Review, feature: Feature) -> str:
     if found.status == Status.UNKNOWN:
         return f"- {feature.label}: {value}"
     when = recorded_when(feature, found, review.snapshot.at)
-    origin = [status_word(found).lower(), when, found.on_oxygen and "on oxygen"]
+    origin = [status_word(found).lower(), when, "on oxygen" if found.on_oxygen else None]
     return f"- {feature.label}: {value} ({', '.join(filter(None, origin))})"

@@ -8,7 +8,7 @@ from webapp.edits import Changes, Edit, parse_changes, read_body
 from webapp.errors import wants_json
 from webapp.launches import Launch, load_launch, reread_chart, update_launch
 from webapp.presenters.page import render_page, render_update
-from webapp.reviewing import enterable_features, offered_model, review_launch
+from webapp.reviewing import enterable_features, launch_model, review_launch
 
 blueprint = Blueprint("review", __name__)
 
@@ -25,20 +25,16 @@ def show(launch_id: str) -> Response | str:
 def edit(launch_id: str) -> str:
     before = load_launch(launch_id)
     asked = read_body(Edit)
-    changes = parse_changes(asked, enterable_features())
-    launch = _store(before, asked.model, changes)
+    bundle = launch_model(before, asked.model)
+    changes = parse_changes(asked, enterable_features(bundle))
+    launch = update_launch(before, changes.entries, changes.undone, {"model": bundle.card.name})
     launch, problem = _reread(launch) if asked.reread else (launch, None)
-    review = review_launch(launch, threshold=asked.threshold)
+    review = review_launch(launch, bundle.card.name, asked.threshold)
     if changed := _changed(before, launch, changes):
         record("change", launch, review.assessment, changed)
-    elif asked.reread or launch.choices != before.choices:
+    elif asked.reread or bundle is not launch_model(before, None):
         record("view", launch, review.assessment)
     return render_update(review, asked.units, changes.refused, launch, problem)
-
-
-def _store(launch: Launch, model: str | None, changes: Changes) -> Launch:
-    choices = {"model": offered_model(model).card.name} if model else {}
-    return update_launch(launch, changes.entries, changes.undone, choices)
 
 
 def _reread(launch: Launch) -> tuple[Launch, str | None]:

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from feature_catalogue import CATALOGUE, BedsideError, Entries, Feature, Snapshot
+from feature_catalogue import (
+    CATALOGUE,
+    BadValueError,
+    BedsideError,
+    Entries,
+    Feature,
+    Snapshot,
+    Value,
+)
 from fhir_mapping.chart import Chart
 from fhir_mapping.snapshot import snapshot
 from modeling.assessor import Assessment, assess
@@ -45,18 +53,21 @@ class Review:
 def review_launch(
     launch: Launch, model: str | None = None, threshold: float | None = None
 ) -> Review:
-    """Without a model's name: the one last on screen, or else the one that suits the setting."""
-    models = current_models()
-    if model:
-        bundle = offered_model(model)
-    elif launch.choices.get("model") in models:
-        bundle = models[launch.choices["model"]]
-    else:
-        bundle = model_for_setting(models, launch.snapshot)
+    bundle = launch_model(launch, model)
     charted = launch.snapshot(bundle)
     latest = charted if bundle.card.timing == "now" else _latest(launch)
     threshold = threshold or default_threshold(bundle.card)
-    return Review(bundle, launch.patient, charted, latest, launch.entries, threshold)
+    return Review(
+        bundle, launch.patient, charted, latest, _fitting(launch.entries, bundle), threshold
+    )
+
+
+def launch_model(launch: Launch, name: str | None) -> Bundle:
+    """Without a name: the model last on screen, or else the one that suits the setting."""
+    if name:
+        return offered_model(name)
+    models = current_models()
+    return models.get(launch.choices.get("model", "")) or model_for_setting(models, launch.snapshot)
 
 
 def _latest(launch: Launch) -> Snapshot:
@@ -86,6 +97,20 @@ def default_threshold(card: Card) -> float:
     return current_site().thresholds.get(card.name, card.performance.thresholds.presets.balanced)
 
 
-def enterable_features() -> Mapping[str, Feature]:
-    own = {each.name: each for bundle in current_models().values() for each in bundle.features}
-    return {**CATALOGUE, **own}
+def enterable_features(shown: Bundle) -> Mapping[str, Feature]:
+    """Entries outlast a change of model, so every model's inputs count, the shown one's first."""
+    bundles = [*current_models().values(), shown]
+    return {**CATALOGUE, **{each.name: each for bundle in bundles for each in bundle.features}}
+
+
+def _fitting(entries: Entries, bundle: Bundle) -> Entries:
+    """Two of a site's models may each have an input of one name, with different values."""
+    own = {each.name: each for each in bundle.features if each.kind == "other"}
+    return {name: value for name, value in entries.items() if _fits(own.get(name), value)}
+
+
+def _fits(feature: Feature | None, value: Value | None) -> bool:
+    try:
+        return feature is None or value is None or feature.parse(value) == value
+    except BadValueError:
+        return False

@@ -7,7 +7,7 @@ import pytest
 
 from modeling.wording import percent
 from tests.fixtures.reviews import Page, send_edit
-from tests.fixtures.site_model import FRAILTY, HOME
+from tests.fixtures.site_model import FRAILTY, HOME, save_site_model
 
 UNKNOWN = ""
 CHART = None
@@ -239,6 +239,18 @@ def test_a_sites_own_model_asks_for_its_inputs_by_hand(start_demo, new_clinician
     assert "range" not in page
     assert f"{FRAILTY}: 7" in page["why-table"]
     assert clinician.assessment(review)["features"]["Lives in"]["value"] == HOME[1]
+
+
+def test_an_entry_counts_only_for_the_models_that_it_fits(
+    start_demo, new_clinician, edit, site_model, tmp_path
+):
+    other = save_site_model(tmp_path / "other", homes=("City", "Town", "Village"))
+    clinician = new_clinician(start_demo(models=[str(site_model), str(other)]))
+    review = clinician.launch("rosa-alvarez")
+    edit(clinician, review, **{"Lives in": HOME[1], "lives alone": "yes"})
+    edit(clinician, review, model="other")
+    features = clinician.assessment(review)["features"]
+    assert (features["Lives in"]["value"], features["lives alone"]["value"]) == (None, True)
 
 
 def test_the_calculator_starts_unknown_and_keeps_nothing(demo, clinician):

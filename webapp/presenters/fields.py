@@ -23,6 +23,7 @@ class Field:
     unit: str | None = None  # the unit that it is shown in
     refused: Refused | None = None
     on_oxygen: bool = False
+    problems: tuple[str, ...] = ()  # said once at the top of the page, and not again in each row
 
     @cached_property
     def id(self) -> str:
@@ -72,7 +73,8 @@ class Field:
         if self.edited:
             return [f"Chart: {self._chart_says}"] if self.in_chart else []
         stale = [self.feature.format(old)] if (old := self.found.stale_value) is not None else []
-        return stale + evidence(self.feature, self.found, self.at)
+        parts = evidence(self.feature, self.found, self.at)
+        return stale + [part for part in parts if part not in self.problems]
 
     @property
     def stale_change(self) -> dict[str, dict[str, str]] | None:
@@ -119,6 +121,7 @@ def fields(
             unit=units.get(feature.name, feature.unit),
             refused=refused.get(feature.name),
             on_oxygen=feature.name == "spo2" and bool(on_oxygen(snapshot)),
+            problems=snapshot.situation.problems,
         )
         for feature in features
     ]

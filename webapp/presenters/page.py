@@ -47,7 +47,9 @@ def _context(
     assessment, card = review.assessment, review.card
     rows = sections(review, units, refused)
     # A refusal that was left behind on another model's page does not hold this one back.
-    refused_labels = [row.feature.label for row in rows.editable if row.refused]
+    refused_labels = [
+        wording.in_sentence(row.feature.label) for row in rows.editable if row.refused
+    ]
     problems = [*filter(None, [problem]), *review.snapshot.situation.problems]
     has_number = assessment.risk is not None and not refused_labels
     return {
@@ -94,13 +96,13 @@ def _announcement(review: Review, refused_labels: list[str]) -> str:
     """The result in a line, for a screen reader and for a frame too narrow to show it all."""
     assessment, card = review.assessment, review.card
     if refused_labels:
-        return f"No result until {wording.listed(refused_labels)} can be read as typed."
+        return f"No result until the entry for {wording.listed(refused_labels)} is corrected."
     if assessment.reason:
         return assessment.reason
     spread = f", range {assessment.range_text}" if assessment.range_text else ""
     if card.lead_with_rank:
         rank = _ordinal(assessment.rank or 1)
-        return f"{rank} percentile. {card.period} rate {assessment.risk_text}{spread}."
+        return f"{rank} percentile; {card.period} rate {assessment.risk_text}{spread}."
     return f"Risk {assessment.risk_text}{spread}."
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from modeling.assessor import Assessment
 
-ROWS = {100: 4, 1000: 10}
+ROWS = {100: 4, 1000: 20}
 
 
 @dataclass(frozen=True)
