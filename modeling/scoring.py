@@ -17,8 +17,8 @@ from modeling.tables.matrix import input_matrix
 
 # Work is counted in complete rows. A row with gaps is scored once for each way to fill them.
 WORK_OF_A_ROW_WITH_GAPS = 200
-WORK_OF_A_TASK = 200_000
-FEWEST_TASKS_TO_SHARE = 4  # fewer are done before a worker has started
+WORK_OF_A_TASK = 400_000  # enough to outweigh sending the model with it
+FEWEST_TASKS_TO_SHARE = 3  # fewer are done before a worker has started
 
 
 @dataclass(frozen=True)

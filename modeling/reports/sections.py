@@ -40,7 +40,7 @@ def performance_tiles(performance: Performance) -> list[Tile]:
             f"The model adds {alone.gain.low:z.3f} to {alone.gain.high:z.3f}",
         ),
         Tile(
-            "Observed over expected",
+            "Observed / expected",
             f"{ratio.value:.2f}",
             f"95% interval {ratio.low:.2f} to {ratio.high:.2f}",
         ),

@@ -38,7 +38,8 @@ def validation_report(result: Result) -> Report:
 def recalibration_report(result: Result, before: Result) -> Report:
     context = (
         f"Observed over expected was {before.performance.observed_expected:.2f} before "
-        "recalibration. Each patient's new risk is from a calibration fitted without them."
+        "recalibration. Each patient's new risk is from a calibration fitted without them, but on "
+        "the same period: only later patients can show that it lasts."
     )
     title = f"Recalibration of the {before.model.card.name} model"
     return _report(result, title, context, {"Before recalibration": before.performance})

@@ -104,6 +104,17 @@ def test_recalibration_learns_the_recent_period(run, metrics, tmp_path):
     assert said_of_a_patient(new)["sentence"].endswith("at this hospital in 2020–2025.")
 
 
+def test_the_app_serves_a_recalibrated_bundle(run, tmp_path, start_demo, new_clinician):
+    run("recalibrate", site(1000, odds=0.5), "--site", "Mercy")
+    demo = start_demo(models=[str(tmp_path / "recalibrate")])
+    clinician = new_clinician(demo)
+    review = clinician.launch("james-whitfield").text
+    assert "at Mercy in 2025" in review
+    assert "not validated here" not in review
+    facts = clinician.get(f"{demo.app_url}/models/admission").text
+    assert "Before recalibration" in facts
+
+
 def test_a_small_synthetic_table_marks_its_bundle(run, tmp_path):
     run("recalibrate", site(200).drop(columns="at").assign(synthetic=True), "--period", "2031")
     card = load_bundle(tmp_path / "recalibrate").card
