@@ -1,9 +1,11 @@
 """What the training commands share: their options, and a runner with progress and resumption."""
 
+import pickle
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,13 +53,11 @@ def study_options(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def running(job: object, rows: int, output: Path, scheduler: str | None) -> Iterator["Runner"]:
     """A runner that keeps finished tasks beside the output, until the block ends well."""
-    import joblib
-
     from modeling.training.runner import Runner
 
     output = output.resolve()
     folder = output.with_name(f".{output.name}.progress")
-    saved = folder / joblib.hash([job, version("bedside-risk")])
+    saved = folder / sha256(pickle.dumps([job, version("bedside-risk")])).hexdigest()[:16]
     if saved.exists():
         click.echo("Going on from where an earlier run stopped.", err=True)
     with workers(scheduler) as executor:

@@ -1,5 +1,7 @@
-"""The hybrid autoencoder paper's pipeline, in the order of its methods."""
+"""The pipeline of "Hybrid feature engineering of medical data via variational autoencoders with
+triplet loss", in the order of its methods."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -23,7 +25,7 @@ from modeling.training.study import Proposal, Study
 
 LIMITS = Limits(column_blanks=0.2, row_blanks=0.2)
 HYBRID = "Hybrid autoencoder"
-REPRESENTATIONS = {
+REPRESENTATIONS: dict[str, representations.Represent] = {
     HYBRID: representations.hybrid_autoencoder,
     "Modified VAE": representations.modified_vae,
     "Principal components": representations.principal_components,
@@ -74,7 +76,7 @@ def run(study: Study) -> Proposal:
     information = mutual_information(design, latents[0])
     return Proposal(
         whole,
-        [_encoder_and_elastic_net(results[0].tuned.learner)],
+        [_encoder_and_elastic_net(results[0].tuned.chosen)],
         report.findings(results, design.test, seed),
         [
             report.model_section(results, design.test),
@@ -96,8 +98,13 @@ def _classify(
     return report.Result(latent.label, tuned, seconds, score_test_rows(design, seed, tuned.learner))
 
 
-def _encoder_and_elastic_net(elastic_net: Learner) -> Learner:
-    """Outliers are left out inside each fit, so that calibration still counts them."""
+def _encoder_and_elastic_net(settings: Mapping[str, Any]) -> Learner:
+    """Outliers are left out inside each fit, so that calibration still counts them.
+
+    Classes are not balanced here. The scale of a balanced score changes from one encoder to the
+    next, so a calibration from the folds would not fit the final model.
+    """
+    elastic_net = LEARNERS["elastic_net"].using(**settings)
     label = "Hybrid autoencoder with elastic net"
     both = representations.stacked(label, REPRESENTATIONS[HYBRID], elastic_net, saveable=True)
     return resampled(both, without_outliers)

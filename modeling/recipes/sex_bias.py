@@ -1,4 +1,4 @@
-"""The study of Chung et al. (2021) on bias: train on each group and on all, and test each on each.
+"""The study of "Gender Bias in Artificial Intelligence": each group's models on each group.
 
 It departs from the paper in two ways. Every training set has the same numbers of events and
 non-events, so that more data cannot pass for less bias. And five folds take the place of one test

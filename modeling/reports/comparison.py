@@ -1,5 +1,6 @@
 """The report of `bedside compare`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -86,6 +87,6 @@ def _cells(line: Line) -> list[object]:
         decimals(test.auroc, 3),
         decimals(test.observed_expected),
         test.slope and f"{test.slope.value:.2f}",
-        f"{line.seconds:.0f} s",
+        f"{math.ceil(line.seconds)} s",
         f"{line.peak_bytes / 1e9:.1f} GB",
     ]

@@ -131,7 +131,7 @@ def ablation_section(compared: Models, ablation: Sequence[Contrast]) -> Section:
         charts.axis("Change in mean AUROC", zeroline=True, zerolinecolor="#33434f"),
     )
     rows = [
-        [each.label, f"{each.auroc:.3f}", f"{each.change:+z.3f}", f"{each.p_value:.3f}"]
+        [each.label, f"{each.auroc:.3f}", f"{each.change:+z.3f}", _p_value(each)]
         for each in contrasts
     ]
     return Section(
@@ -152,7 +152,7 @@ def ablation_section(compared: Models, ablation: Sequence[Contrast]) -> Section:
 
 
 def subphenotype_section(spaces: Sequence[Space]) -> Section:
-    about = "Each mark is a test patient. Near marks are alike; the axes have no meaning."
+    about = "Each mark is a test patient, and near marks are alike."
     maps = [
         models.patient_map(f"t-SNE: {space.label}", space.points, space.y, about)
         for space in spaces
@@ -183,6 +183,10 @@ def subphenotype_section(spaces: Sequence[Space]) -> Section:
         ),
     ]
     return Section("Subphenotypes", blocks)
+
+
+def _p_value(contrast: Contrast) -> str:
+    return "under 0.001" if contrast.p_value < 0.001 else f"{contrast.p_value:.3f}"
 
 
 def _rates(clustering: Clustering) -> str | None:

@@ -50,6 +50,9 @@ def estimate_figure(
         charts.dots(name, labels, estimates, "x", color) | {"orientation": "h"}
         for (name, estimates), color in zip(series.items(), COLORS, strict=False)
     ]
+    ends = [end for each in series.values() for one in each for end in (one.low, one.high)]
+    margin = 0.03 * (max(ends) - min(ends)) + 0.001  # grouped marks would stretch the axis to zero
+    x = {"range": [min(ends) - margin, max(ends) + margin], **x}
     return by_row(labels, traces, x, scattermode="group", scattergap=0.4)
 
 

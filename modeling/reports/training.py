@@ -19,7 +19,12 @@ def training_report(study: Study, proposal: Proposal, card: Card) -> Report:
         f"Training report: {card.title}",
         f"On {performance.n:,} patients whom it had not seen, the model ranked the risk of "
         f"{outcome(card)} with an AUROC of {performance.auroc:.3f}. {_against_age(performance)}",
-        [_inputs(proposal), _calibration(performance), *_equity(performance), *proposal.findings],
+        [
+            _inputs(proposal) + _dropped(study),
+            _calibration(performance),
+            *_equity(performance),
+            *proposal.findings,
+        ],
         [
             *performance_sections(performance, beside),
             *proposal.sections,
@@ -69,6 +74,15 @@ def _inputs(proposal: Proposal) -> str:
             f"The saved model takes {len(labels)} inputs, which are listed under Data and method."
         )
     return f"The saved model takes {listed(labels)}."
+
+
+def _dropped(study: Study) -> str:
+    labels = [
+        in_sentence(each.label) for each in study.train.features if each.name in study.left_out
+    ]
+    if len(labels) > 6:
+        return f" Quality control left out {len(labels)} features."
+    return f" Quality control left out {listed(labels)}." if labels else ""
 
 
 def _calibration(performance: Performance) -> str:

@@ -13,13 +13,20 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from modeling.training.contract import SMALLEST_LEAF, Learner
+from modeling.training.contract import SMALLEST_LEAF, Learner, Model, Rows
 from modeling.training.estimators import fit_estimator
 from modeling.training.networks import fit_network
 from modeling.training.trees import boost, grow_forest
 
 _STUMP = DecisionTreeClassifier(max_depth=1, min_samples_leaf=SMALLEST_LEAF)
 PENULTIMATE_UNITS = (2, 3, 4, 5, 8, 10, 15, 20, 30, 50, 100)
+
+
+def _fit_neighbors(rows: Rows, seed: int, n_neighbors: int = 25) -> Model:
+    voters = KNeighborsClassifier(
+        min(n_neighbors, len(rows)), algorithm="brute", weights="distance"
+    )
+    return fit_estimator(voters, rows, seed)
 
 
 def _variant(label: str, activation: str) -> Learner:
@@ -46,7 +53,7 @@ LEARNERS = {
     ),
     "knn": Learner(
         "K nearest neighbors",
-        partial(fit_estimator, KNeighborsClassifier(algorithm="brute", weights="distance")),
+        _fit_neighbors,
         grid={"n_neighbors": (10, 25, 60)},
         saveable=False,
         most_rows=4000,

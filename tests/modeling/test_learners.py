@@ -1,12 +1,12 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 import xgboost
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from modeling.members import open_session
 from modeling.training.contract import SMALLEST_LEAF, Rows, sample
 from modeling.training.learners import LEARNERS
 
@@ -22,7 +22,7 @@ def patients(count, seed):
 def run_exported(exported, x):
     if exported.format == "xgboost":
         return xgboost.Booster(model_file=bytearray(exported.data)).inplace_predict(x)
-    return onnxruntime.InferenceSession(exported.data).run(["risk"], {"x": x})[0]
+    return open_session(exported.data).run(["risk"], {"x": x})[0]
 
 
 @pytest.mark.parametrize("name", EVERY)

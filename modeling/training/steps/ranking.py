@@ -14,6 +14,7 @@ from modeling.training.networks import Network
 
 EXPLAINED_ROWS = 160
 PERMUTATIONS = 8
+VALUES_AT_ONCE = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -59,17 +60,25 @@ def shap_values(
     """Each row's SHAP value for each feature, estimated the same way for every learner.
 
     Each permutation walks from a background patient to the row, one feature at a time, and
-    credits the feature with the change in score. All walks go to the model in one batch.
+    credits the feature with the change in score. Many walks go to the model at once.
     """
     random = np.random.default_rng(seed)
     count, walks = sources.max() + 1, len(x) * PERMUTATIONS
     turn = random.permuted(np.tile(np.arange(count), (walks, 1)), axis=1)
-    switched = turn[:, None, sources] < np.arange(count + 1)[:, None]
     starts, ends = random.choice(background, walks), x.repeat(PERMUTATIONS, axis=0)
-    steps = np.where(switched, ends[:, None], starts[:, None]).reshape(-1, x.shape[1])
-    first, copy_of = distinct_rows(steps)  # where two patients agree, a step changes nothing
-    changes = np.diff(model.predict(steps[first])[copy_of].reshape(walks, -1))
+    batches = np.array_split(np.arange(walks), -(-starts.size * count // VALUES_AT_ONCE))
+    changes = np.vstack(
+        [_walk(model, starts[at], ends[at], turn[at][:, sources]) for at in batches]
+    )
     return np.take_along_axis(changes, turn, axis=1).reshape(len(x), -1, count).mean(axis=1)
+
+
+def _walk(model: Model, starts: np.ndarray, ends: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    """The change in score at each turn, when each column takes its end value at its own turn."""
+    switched = turn[:, None] < np.arange(turn.max() + 2)[:, None]
+    steps = np.where(switched, ends[:, None], starts[:, None]).reshape(-1, starts.shape[1])
+    first, copy_of = distinct_rows(steps)  # where two patients agree, a step changes nothing
+    return np.diff(model.predict(steps[first])[copy_of].reshape(len(starts), -1))
 
 
 def split_importances(
