@@ -76,18 +76,6 @@ def fit_calibration(
     return Calibration(tuple(corners.tolist()), tuple(risks.round(5).tolist()))
 
 
-def cross_fit(
-    scores: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None, *, seed: int = 0
-) -> np.ndarray:
-    """Each row's risk from a calibration that was fitted without it."""
-    raw, outcome = np.asarray(scores, float), np.asarray(y)
-    counts = np.ones(len(raw)) if weights is None else np.asarray(weights, float)
-    risks = np.empty(len(raw))
-    for held in held_out_folds(outcome, seed):
-        risks[held] = fit_calibration(raw[~held], outcome[~held], counts[~held]).apply(raw[held])
-    return risks
-
-
 def held_out_folds(y: np.ndarray, seed: int = 0, folds: int = 5) -> list[np.ndarray]:
     """A mask for each fold. The folds share the events equally."""
     order = np.lexsort((np.random.default_rng(seed).random(len(y)), y))

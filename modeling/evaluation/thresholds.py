@@ -1,7 +1,6 @@
 """The threshold table. Its thresholds are round numbers, never a patient's own risk."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from modeling.evaluation.performance import (
     SMALLEST_GROUP,
@@ -23,11 +22,6 @@ AGE_BANDS = {
 GRID = np.array(
     [float(f"{digits}e{power}") for power in range(-6, -1) for digits in range(10, 100)]
 )
-
-
-def find_presets(y: ArrayLike, risks: ArrayLike, weights: ArrayLike | None = None) -> Presets:
-    """The two presets on these rows, for an evaluation on others."""
-    return threshold_table(Tally.of(y, risks, weights)).presets
 
 
 def threshold_table(

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from modeling.calibration import Calibration, cross_fit, expit, fit_calibration, logit
+from modeling.calibration import Calibration, expit, fit_calibration, held_out_folds, logit
 
 
 def outcomes(risks):
@@ -26,10 +26,11 @@ def test_with_few_events_it_is_weighted_platt_scaling():
     assert fit_calibration(scores, y, weights).apply(scores) == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_cross_fitted_risk_does_not_know_its_own_outcome():
-    scores = np.append(np.linspace(0.1, 0.3, 199), 0.999)
-    y = np.append(outcomes(scores[:-1] ** 2 * 3), False)
-    assert cross_fit(scores, y)[-1] > 0.9 > fit_calibration(scores, y).apply(scores)[-1]
+def test_folds_hold_each_row_out_once_and_share_the_events():
+    y = np.arange(200) < 20
+    folds = held_out_folds(y)
+    assert (np.sum(folds, axis=0) == 1).all()
+    assert [y[held].sum() for held in folds] == [4] * 5
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.booleans(), st.integers(1, 300)), max_size=30))
