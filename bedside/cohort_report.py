@@ -57,7 +57,7 @@ def warnings(survey: Survey, folder: Path) -> Iterator[str]:
     if any(folder.glob("errors/*")):
         yield f"The server reported errors, so records may be missing. See {folder / 'errors'}."
     if missing := survey.missing_types():
-        yield f"The export has no {' or '.join(missing)} resources: what they record is missing."
+        yield f"Features or outcomes may be missing. The export has no: {', '.join(missing)}."
     if survey.fault_count:
         yield f"Malformed lines that were skipped: {survey.fault_count:,}"
         yield from (f"  {place}" for place in survey.faults)

@@ -44,6 +44,7 @@ class Failure:
 
     part: Part
     reason: str
+    withheld: bool = False  # the server answered, but said that it keeps some records back
 
 
 class Record(NamedTuple):

@@ -1,6 +1,7 @@
 """A chart's episodes of COVID-19 as rows to validate or train on, or why each is left out."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
@@ -50,6 +51,7 @@ class Criteria:
     since: date = date.min
     until: date = date.max
     admission: bool = False
+    windows: Mapping[str, timedelta] = field(default_factory=dict)
 
     def rows(self, chart: Chart) -> list[Row | LeftOut]:
         if chart.failures:
@@ -68,7 +70,21 @@ class Criteria:
         if index + FOLLOW_UP > self.export_end:
             return LeftOut.TOO_RECENT
         whole = chart.as_of(self.export_end.astimezone(index.tzinfo))
-        return self._on_admission(whole, index) if self.admission else _on_diagnosis(whole, index)
+        return (self._on_admission if self.admission else self._on_diagnosis)(whole, index)
+
+    def _on_diagnosis(self, chart: Chart, index: datetime) -> Row | LeftOut:
+        found, death = snapshot(chart, index, "now", self.windows), _death(chart)
+        ventilations = [
+            record.time for record in chart.series.get("ventilated", []) if record.value
+        ]
+        if reason := _not_at_risk(found, death, index):
+            return reason
+        if UNDATED in ventilations:
+            return LeftOut.UNDATED_OUTCOME
+        ventilated = any(index < time <= index + FOLLOW_UP for time in ventilations)
+        return _row(
+            chart, found, ventilated or (death is not None and death.time <= index + FOLLOW_UP)
+        )
 
     def _on_admission(self, chart: Chart, index: datetime) -> Row | LeftOut:
         stay = _stay_for(hospital_stays(chart.visits, self.export_end), index)
@@ -79,20 +95,9 @@ class Criteria:
         at = min(stay.start + ARRIVAL_WINDOW, stay.end)
         if index > at:
             return LeftOut.IN_HOSPITAL
-        found, death = snapshot(chart, at, "admission"), _death(chart)
+        found, death = snapshot(chart, at, "admission", self.windows), _death(chart)
         died = death is not None and death.time <= stay.end
         return _not_at_risk(found, death, stay.start) or _row(chart, found, died)
-
-
-def _on_diagnosis(chart: Chart, index: datetime) -> Row | LeftOut:
-    found, death = snapshot(chart, index), _death(chart)
-    ventilations = [record.time for record in chart.series.get("ventilated", []) if record.value]
-    if reason := _not_at_risk(found, death, index):
-        return reason
-    if UNDATED in ventilations:
-        return LeftOut.UNDATED_OUTCOME
-    ventilated = any(index < time <= index + FOLLOW_UP for time in ventilations)
-    return _row(chart, found, ventilated or (death is not None and death.time <= index + FOLLOW_UP))
 
 
 def _not_at_risk(found: Snapshot, death: Record | None, start: datetime) -> LeftOut | None:

@@ -119,5 +119,5 @@ def patient_of(resource: Json) -> str | None:
     """The id of the patient whom a resource is about."""
     if resource.get("resourceType") == "Patient":
         id = resource.get("id")
-        return id if isinstance(id, str) else None
+        return id if isinstance(id, str) and id.isprintable() else None
     return referenced_id(resource.get("subject"), "Patient")

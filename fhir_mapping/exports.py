@@ -5,6 +5,7 @@ blocks of lines into facts, which wait on disk in shards by patient. Then each s
 Tasks carry their own data, so a cluster's workers need no access to the files.
 """
 
+import gc
 import io
 import pickle
 import zlib
@@ -102,6 +103,17 @@ def _in_turn(executor: Executor, task: Callable[[T], U], inputs: Iterable[T]) ->
         yield waiting.popleft().result()
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Facts are many small objects with no cycles, which the collector would keep scanning."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_cycle_collection()
 def _sort_block(
     mapping: SiteMapping, count: int, now: datetime, block: ndjson.Block
 ) -> tuple[dict[int, bytes], Survey]:
@@ -124,6 +136,7 @@ def _sort_block(
     return {number: pickle.dumps(facts) for number, facts in shards.items()}, survey
 
 
+@_without_cycle_collection()
 def _work_on_shard(work: Callable[[Chart], T], content: bytes) -> list[T]:
     """The pickles are this run's own, from a folder that only its user can open."""
     by_patient: dict[str, Facts] = defaultdict(Facts)

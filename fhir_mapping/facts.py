@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fhir_mapping.chart import Failure, Record, Visit
-from fhir_mapping.elements import Json, objects, plain
+from fhir_mapping.elements import Json, plain
 
 
 class Banner(NamedTuple):
@@ -33,6 +33,16 @@ class Facts:
     failures: list[Failure] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # what each one was
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain tuples pickle three times as fast as named ones."""
+        series = {name: [*map(tuple, records)] for name, records in self.series.items()}
+        return vars(self) | {"series": series, "visits": [*map(tuple, self.visits)]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        series = {name: [*map(Record._make, rows)] for name, rows in state["series"].items()}
+        visits = [*map(Visit._make, state["visits"])]
+        vars(self).update(state, series=defaultdict(list, series), visits=visits)
+
     def merge(self, other: "Facts") -> None:
         self.banner = other.banner or self.banner
         for name, records in other.series.items():
@@ -44,13 +54,12 @@ class Facts:
 
 def unmapped(type: str, concept: Json | None) -> Gap:
     """Names a code by its first coding. The concept's own text is left out: it can be free text."""
-    for coding in objects(concept and concept.get("coding")):
-        return _gap(
-            type, f"{coding.get('system')}|{coding.get('code')}", str(coding.get("display", ""))
-        )
-    return _gap(type, "(no code)", "")
+    codings = concept.get("coding") if concept else None
+    if not codings or not isinstance(coding := codings[0], dict):
+        return Gap(f"{type} code", "(no code)", "")
+    return _gap(type, coding.get("system"), coding.get("code"), coding.get("display"))
 
 
 @lru_cache(maxsize=4096)
-def _gap(type: str, token: str, display: str) -> Gap:
-    return Gap(f"{type} code", plain(token) or "", plain(display) or "")
+def _gap(type: str, system: object, code: object, display: object) -> Gap:
+    return Gap(f"{type} code", plain(f"{system}|{code}") or "", plain(display) or "")

@@ -95,7 +95,8 @@ def _placed(name: str, record: Record, visit: Visit | None) -> Record:
         return record
     # A stay's diagnoses are coded at discharge, so dating them earlier would leak its outcome.
     # COVID-19 is the exception: without it the stay would not count as one for COVID-19.
-    known = visit.start if name == "covid19" else visit.end or visit.start
+    at_once = name == "covid19" or visit.kind == "other"
+    known = visit.start if at_once else visit.end or visit.start
     return record._replace(time=known, began=visit.start, zoneless=visit.zoneless)
 
 
@@ -106,7 +107,7 @@ def observation_codes(part: Part, mapping: SiteMapping = STANDARD) -> Mapping[st
     for name, lists in words.lists.entries.items():
         uri = words.system(name).uri
         # The ICD and SNOMED CT lists of a finding are diagnoses, which no search should ask for.
-        questions = name == "loinc" or name == uri
+        questions = name == "loinc" or ":" in name
         for meaning, entries in lists.items():
             for feature in _features_of(meaning, questions):
                 if observation_part(CATALOGUE[feature]) is part:

@@ -13,7 +13,7 @@ from feature_catalogue import BedsideError
 from fhir_mapping.elements import Json
 
 SUFFIXES = (".ndjson", ".ndjson.gz", ".jsonl", ".jsonl.gz")
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
 LONGEST_LINE = 64 << 20
 
 

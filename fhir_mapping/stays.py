@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import zip_longest
 
 from fhir_mapping.chart import ONGOING, UNDATED, Visit, VisitKind
 
@@ -28,8 +29,9 @@ def hospital_stays(visits: list[Visit], at: datetime) -> list[Stay]:
     """The stays among visits that had begun by `at`, oldest first."""
     dated = [v for v in visits if v.kind in ("inpatient", "emergency") and v.start != UNDATED]
     stays: list[Stay] = []
-    for visit in dated:
-        end = visit.end or _assumed_end(visit, dated, at)
+    last_emergency = max((v.start for v in dated if v.kind == "emergency"), default=UNDATED)
+    for visit, following in zip_longest(dated, dated[1:]):
+        end = visit.end or _assumed_end(visit, following, last_emergency, at)
         gap = TRANSFER_GAP if visit.kind == "inpatient" else timedelta()
         if stays and visit.start <= stays[-1].end + gap:
             stays[-1].end = max(stays[-1].end, end)
@@ -46,13 +48,12 @@ def may_be_open(visit: Visit, at: datetime) -> bool:
     return at - visit.start <= limit
 
 
-def _assumed_end(visit: Visit, visits: list[Visit], at: datetime) -> datetime:
+def _assumed_end(
+    visit: Visit, following: Visit | None, last_emergency: datetime, at: datetime
+) -> datetime:
     """An encounter with no end goes on, unless it is too old or a later one shows otherwise."""
-    later = [other for other in visits if other.start > visit.start]
-    if visit.kind == "emergency" and later:
-        admitted = later[0].kind == "inpatient" and may_be_open(visit, later[0].start)
-        return later[0].start if admitted else visit.start
-    came_back = any(
-        other.kind == "emergency" and other.start - visit.start > ARRIVAL_WINDOW for other in later
-    )
+    if visit.kind == "emergency" and following:
+        admitted = following.kind == "inpatient" and may_be_open(visit, following.start)
+        return following.start if admitted else visit.start
+    came_back = last_emergency - visit.start > ARRIVAL_WINDOW
     return ONGOING if may_be_open(visit, at) and not came_back else visit.start

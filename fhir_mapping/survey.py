@@ -31,19 +31,21 @@ class Survey:
     faults: list[str] = field(default_factory=list)  # where the first malformed lines are
     latest: datetime = UNDATED
     latest_past: datetime = UNDATED  # a mistyped year must not move the export's end
+    _latest_past_text: str = ""
 
     def see(self, resource: Json, now: datetime) -> None:
         type = str(resource["resourceType"])
         self.types[type] += 1
-        if resource.get("status") in _NEVER_HAPPENED:
-            return
         for key in _TIMES.get(type, ()):
             element = resource.get(key)
-            found = moment(element.get("start") if isinstance(element, dict) else element)
-            if found and found.time > self.latest_past:
+            text = element.get("start") if isinstance(element, dict) else element
+            # ISO 8601 sorts as text, so nearly every time is ruled out without being parsed.
+            if not isinstance(text, str) or text <= self._latest_past_text:
+                continue
+            if (found := moment(text)) and resource.get("status") not in _NEVER_HAPPENED:
                 self.latest = max(self.latest, found.time)
                 if found.time <= now:
-                    self.latest_past = found.time
+                    self.latest_past, self._latest_past_text = found.time, text
 
     def add_fault(self, file: str, line: int) -> None:
         self.fault_count += 1

@@ -1,13 +1,14 @@
 """`bedside cohort`: a table of COVID-19 episodes from a Bulk Data export."""
 
 from collections import Counter
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from bedside.sources import Time, mapping_options
+from bedside.window_option import window_option
 from bedside.workers import scheduler_option, workers
 from feature_catalogue import CATALOGUE, BedsideError
 
@@ -33,6 +34,7 @@ DAY = click.DateTime(["%Y-%m-%d"])
     type=Time(),
     help="When the records stop. By default, the manifest's time, or else the last record's.",
 )
+@window_option
 @mapping_options
 @scheduler_option
 def command(
@@ -42,6 +44,7 @@ def command(
     until: datetime | None,
     admission: bool,
     export_end: datetime | None,
+    windows: dict[str, float],
     mapping: "SiteMapping",
     scheduler: str | None,
 ) -> None:
@@ -75,7 +78,8 @@ def command(
     ):
         status.update("Finding episodes")
         end = export_end or manifest_time(export_dir) or export.survey.last_record()
-        criteria = Criteria(end, first, last, admission)
+        spans = {name: timedelta(hours=hours) for name, hours in windows.items()}
+        criteria = Criteria(end, first, last, admission, spans)
         results = [each for episodes in export.map(criteria.rows) for each in episodes]
     rows = sorted((each for each in results if isinstance(each, Row)), key=lambda row: row[:2])
     left_out = Counter(each for each in results if not isinstance(each, Row))

@@ -1,5 +1,6 @@
 """Turns single resources into facts. Each resource type has a module."""
 
+import re
 from collections import Counter
 
 from fhir_mapping.elements import MALFORMED, Json
@@ -18,13 +19,17 @@ READERS = {
     "Observation": read_observation,
     "Procedure": read_procedure,
 }
+_TYPE_NAME = re.compile("[A-Z][a-z][A-Za-z]+")
 
 
 def read_resource(resource: Json, words: Vocabulary, facts: Facts, gaps: Counter[Gap]) -> bool:
     """Adds what a resource says to its patient's facts. False if it is malformed."""
-    type = resource.get("resourceType")
-    if not isinstance(type, str) or type not in READERS:
-        return True
+    type = str(resource.get("resourceType") or "")
+    if type not in READERS:
+        if _TYPE_NAME.fullmatch(type):
+            return True
+        facts.skipped.append("Records with no valid resourceType")
+        return False
     try:
         READERS[type](resource, words, facts, gaps)
     except MALFORMED:

@@ -18,7 +18,8 @@ def history(view: View, feature: Feature) -> FeatureValue:
     """True while any record of it has not ended."""
     records = view.records(feature.name)
     if standing := [record for record in records if not _ended(record, view.at)]:
-        return stated(max(reversed(standing), key=lambda record: record.value is not None))
+        newest = max(reversed(standing), key=lambda record: record.value is not None)
+        return stated(newest, "It has no valid date." if newest.time == UNDATED else None)
     if records:
         what = records[-1].wording or records[-1].code
         return view.absent(feature, False, f"Recorded as resolved: {what}.")
@@ -29,8 +30,13 @@ def obesity(view: View, feature: Feature) -> FeatureValue:
     coded, measured = history(view, feature), bmi(view, CATALOGUE["bmi"])
     if coded.value:
         return coded
-    if measured.value is not None and float(measured.value) >= OBESE_BMI:
-        return replace(measured, value=True, note=f"BMI {CATALOGUE['bmi'].format(measured.value)}.")
+    last = measured.stale_value or measured.value
+    if last is not None and float(last) >= OBESE_BMI:
+        note = f"BMI {CATALOGUE['bmi'].format(last)}."
+        if measured.status is Status.RECORDED:
+            return replace(measured, value=True, note=note)
+        if coded.status is not Status.UNREADABLE:
+            return replace(measured, stale_value=True, note=note)
     recent = measured.time and measured.time >= view.window_start(CATALOGUE["bmi"])
     return measured if recent and measured.status is Status.UNREADABLE else coded
 

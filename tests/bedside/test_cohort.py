@@ -109,6 +109,12 @@ def test_a_row_holds_nothing_later_than_the_first_evidence(cohort):
     assert shown == ["007", ONSET, "true", "false", "96", ""]
 
 
+def test_a_longer_window_lets_an_older_result_in(cohort):
+    glucose = observation("2345-7", 140, "mg/dL", after(-100))
+    _, [row] = cohort(person("p", covid_test(ONSET), glucose), options=["--window", "glucose=365d"])
+    assert row["glucose"] == "140"
+
+
 def test_episodes_are_90_days_apart_and_kept_between_since_and_until(cohort):
     tests = [covid_test(ago(days)) for days in (600, 500, 450, 410, 200)]
     _, rows = cohort(
@@ -182,7 +188,7 @@ def test_faults_and_unmapped_things_are_reported(cohort, monkeypatch):
     assert all(text in result.stdout for text in ["THOU  wbc", "urn:lab|K", "urn:epic|4"])
     assert re.search(r"wbc +0.0% +0.0% +0.0% +100.0%", result.stdout)
     assert "2\n  Observation.ndjson, line 5\n  Observation.ndjson, line 6\n" in result.stderr
-    assert "no Condition or Procedure resources" in result.stderr
+    assert "has no: Condition, Procedure." in result.stderr
 
 
 def test_a_damaged_file_stops_the_run_with_nothing_written(cohort):

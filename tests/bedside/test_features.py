@@ -77,6 +77,12 @@ def test_a_folder_gives_what_a_bundle_does(features, saved, tmp_path, monkeypatc
     assert expected["features"]["diabetes"]["value"] is False
 
 
+def test_a_server_gives_what_a_bundle_does(features, saved, fhir_server):
+    records = [*RECORDS, *OTHER]
+    expected = features(saved(bundle(*records)), "--patient", "p")
+    assert features(fhir_server(records).url, "--patient", "p") == expected
+
+
 def test_references_by_full_url(features, saved):
     links = {"subject": {"reference": "urn:uuid:1"}, "encounter": {"reference": "urn:uuid:2"}}
     future = encounter("AMB", ago(-5), ago(-5), id=None, subject=links["subject"])

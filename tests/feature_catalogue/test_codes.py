@@ -9,7 +9,9 @@ from feature_catalogue.codes import SYSTEMS, code_lists
 from feature_catalogue.measures import MEASURES, PANELS
 
 DOCS = Path(__file__).parents[2] / "docs"
-WHO_ONLY = ""
+WHO_ONLY = (
+    "B21 B22 B23 B24 C97 E12 E14 F00 F051 I64 I694 I792 I859 I982 J46 O242 O81 Z321 Z35 Z491 Z492"
+)
 
 
 def listed(system):

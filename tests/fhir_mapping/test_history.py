@@ -40,6 +40,7 @@ YES, NO = (True, "recorded"), (False, "not_recorded")
         ("obesity", "E66.01", "278.01", "414916001"),
         ("immunosuppression", "C91.10", "204.10", "92814006"),
         ("immunosuppression", "B20", "V42.0", "86406008"),
+        ("immunosuppression", "Z94.0", "V42.7", "737295003"),
         ("smoking", "F17.210", "305.1", "449868002"),
         ("cancer", "C34.90", "174.9", "254837009"),
         ("chronic_liver_disease", "K74.60", "571.5", "19943007"),
@@ -66,7 +67,7 @@ LOOK_ALIKES = {
     ICD10: "Z82.49 Z83.3 Z80.3 Z85.3 Z86.16 U09.9 Z20.822 U07.2 R73.03 O24.410 O24.419 E23.2 "
     "H40.05 O13.3 N17.9 E66.3 Z68.29 F17.220 F17.211 Z87.891 Z99.89 V42.0 Z33.2 R40.2412 C44.311",
     ICD9: "V17.3 V10.3 790.29 648.80 253.5 365.04 642.30 584.9 278.02 E11.9 E08 V15.82 96.71",
-    SNOMED: "840544004 15777000 714628002 11687002 15771004 70995007 4210003 48194001 14669001 "
+    SNOMED: "840544004 15777000 714628002 15771004 70995007 4210003 48194001 14669001 "
     "238131007 47545007 8517006 162573006 160303001",
 }
 
@@ -91,6 +92,11 @@ def test_look_alikes_count_as_nothing(system):
 )
 def test_a_neighboring_disease_does_not_count(name, code):
     assert reading(name, condition(code)) == NO
+
+
+def test_gestational_diabetes_shows_a_pregnancy_and_not_diabetes():
+    found = read(condition("11687002", ago(9), SNOMED))
+    assert (found["pregnancy"].value, found["diabetes"].value) == (True, False)
 
 
 def test_the_evidence_is_the_record_itself():
@@ -148,6 +154,11 @@ def test_an_undated_diagnosis_is_known_when_its_encounter_ends():
     assert reading("myocardial_infarction", *records) == YES
 
 
+def test_a_diagnosis_at_todays_clinic_visit_counts_today():
+    visit = encounter("AMB", "2022-06-15", "2022-06-15")
+    assert reading("diabetes", visit, condition("E11.9", None, encounter=during(visit))) == YES
+
+
 @pytest.mark.parametrize(
     ("resources", "expected"),
     [
@@ -181,6 +192,12 @@ def test_a_malformed_condition_is_unreadable_and_ends_nothing():
     assert found.situation.problems == ("Malformed Condition records were skipped: 2.",)
 
 
+@pytest.mark.parametrize("type", ["condition", "Condition ", None, ["Condition"]])
+def test_a_record_with_a_damaged_type_is_reported(type):
+    problems = read(condition("I10") | {"resourceType": type}).situation.problems
+    assert problems == ("Records with no valid resourceType were skipped: 1.",)
+
+
 def test_conditions_in_an_unknown_system_are_reported():
     found = read(condition("E11.9", system="urn:local"))
     assert found["diabetes"].value is False
@@ -205,7 +222,13 @@ def test_only_the_patients_own_records_count(reference, counts):
 
 @pytest.mark.parametrize(
     ("bmi", "days", "expected"),
-    [(30, 10, YES), (29.95, 10, NO), (35, 400, NO), (3500, 10, (None, "unreadable"))],
+    [
+        (30, 10, YES),
+        (29.95, 10, NO),
+        (35, 400, (None, "stale")),
+        (25, 400, NO),
+        (3500, 10, (None, "unreadable")),
+    ],
 )
 def test_obesity_from_bmi(bmi, days, expected):
     assert reading("obesity", observation("39156-5", bmi, "kg/m2", ago(days))) == expected

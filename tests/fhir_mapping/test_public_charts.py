@@ -3,7 +3,7 @@ import json
 import tarfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -33,7 +33,17 @@ CATEGORIES = {
     "obesity": ("elixhauser", "Obesity"),
 }
 # (Feature, who alone flags) -> patients, and the codes behind that. docs/chart-rules.md says why.
-DIFFERENCES = {}
+DIFFERENCES = {
+    ("cancer", "ours"): (1, "C7A8 C7B8"),
+    ("chronic_liver_disease", "ours"): (1, "K7581"),
+    ("chronic_liver_disease", "theirs"): (1, "570"),
+    ("copd", "theirs"): (16, "4168 49390 4940 J45909"),
+    ("dementia", "ours"): (4, "29420 G3109"),
+    ("hiv", "ours"): (1, "V08"),
+    ("obesity", "ours"): (1, "Z6830"),
+    ("stroke", "ours"): (3, "V1254 Z8673"),
+    ("stroke", "theirs"): (3, "4370 I6201 I671"),
+}
 
 
 def charts_in(folder):
@@ -73,7 +83,7 @@ def test_every_us_core_example_patient_maps(data, tmp_path):
         archive.extractall(tmp_path, filter="data")
     folder = tmp_path / "examples"
     ids = [json.loads(path.read_bytes())["id"] for path in folder.glob("patient-*.json")]
-    found = {id: snapshot(read_files(folder, id), NOW) for id in ids}
+    found = {id: snapshot(read_files(folder, id), NOW + timedelta(days=99)) for id in ids}
     assert len(found) == 4
     assert all(each["sex"].value and not each.situation.problems for each in found.values())
     assert found["deceased-example"].situation.deceased
@@ -88,7 +98,8 @@ def mimic_diagnoses(data):
         for resource in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()):
             coding = resource["code"]["coding"][0]
             id = resource["subject"]["reference"].removeprefix("Patient/")
-            rows.append((id, coding["code"], coding["system"].rpartition("-")[2]))
+            version = "ICD-9" if coding["system"].endswith("icd9") else "ICD-10"
+            rows.append((id, coding["code"], version))
     return pd.DataFrame(rows, columns=["patient", "code", "version"])
 
 

@@ -56,6 +56,11 @@ def test_a_site_removes_a_code_with_those_under_it(name, removed, gone, kept):
     assert [read(condition(c), mapping=mapping)[name].value for c in (gone, kept)] == [False, True]
 
 
+def test_searches_name_only_observation_codes():
+    tokens = {t for part in Part for codes in observation_codes(part).values() for t in codes}
+    assert {token.partition("|")[0] for token in tokens} == {LOINC}
+
+
 def test_a_removed_code_goes_from_every_form_of_its_feature():
     mapping = SiteMapping(remove_codes={"d_dimer": ["loinc|48065-7"]})
     result = observation("48065-7", 900, "ng/mL")
