@@ -51,7 +51,7 @@ async function listEarlier() {
   const { notes, problem } = await fetch(dialog.dataset.notes, { headers: { Accept: "application/json" } })
     .then((response) => response.json())
     .catch(() => ({}));
-  const lines = notes?.map((note) => `${note.date}: ${note.title}`) ?? [
+  const lines = notes?.map((note) => `${note.date} · ${note.title}`) ?? [
     problem ?? "Earlier assessments could not be listed.",
   ];
   const items = (lines.length ? lines : ["None in this chart."]).map((line) =>

@@ -78,10 +78,11 @@ def _warn(message: str) -> None:
 def _write(lines: Iterable[str], output: Path | None) -> None:
     from modeling.atomic import atomic_file
 
+    encoded = (f"{line}\n".encode() for line in lines)
     if output is None:
-        sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.buffer.writelines(encoded)
         return
     with atomic_file(output) as draft:
         draft.touch(0o600)  # It names patients, as the log does.
-        with draft.open("w", encoding="utf-8") as file:
-            file.writelines(f"{line}\n" for line in lines)
+        with draft.open("wb") as file:
+            file.writelines(encoded)

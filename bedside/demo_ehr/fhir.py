@@ -92,7 +92,7 @@ def outcome(error: HTTPException) -> Response:
 
 
 def current_grant() -> Grant:
-    grant = current_ehr().tokens.get(request.authorization and request.authorization.token)
+    grant = current_ehr().tokens.get(request.authorization.token if request.authorization else None)
     if grant is None:
         raise Unauthorized("The access token is missing, unknown or expired.")
     return grant

@@ -20,6 +20,7 @@ HL7 = "http://terminology.hl7.org/CodeSystem"
 SYSTEMS = {
     "icd9": "http://hl7.org/fhir/sid/icd-9-cm",
     "icd10": "http://hl7.org/fhir/sid/icd-10-cm",
+    "icd10_pcs": "http://www.cms.gov/Medicare/Coding/ICD10",
     "snomed": "http://snomed.info/sct",
 }
 SYNTHETIC = {
@@ -50,6 +51,7 @@ def demo_resources(now: datetime | None = None) -> list[Resource]:
         resources.append(_patient(patient_id, number, story, now))
         resources += _owned(patient_id, "Encounter", _encounters(story, now))
         resources += _owned(patient_id, "Condition", _conditions(story, now))
+        resources += _owned(patient_id, "Procedure", _procedures(story, now))
         resources += _owned(patient_id, "Observation", _observations(story, now))
     return resources
 
@@ -72,6 +74,12 @@ def _span(text: str) -> timedelta:
     # Years get some months more, or every birthday and diagnosis would fall on today's date.
     more_days = 20 + count * 53 % 300 if unit == "y" else 0
     return timedelta(days=more_days, hours=count * HOURS[unit])
+
+
+def _period(times: list[str], now: datetime) -> Resource:
+    """One that has not ended has only a start."""
+    edges = zip(("start", "end"), times, strict=False)
+    return {edge: (now - _span(ago)).isoformat() for edge, ago in edges}
 
 
 def _concept(system: str, code: str) -> Resource:
@@ -101,11 +109,7 @@ def _patient(patient_id: str, number: int, story: Resource, now: datetime) -> Re
 
 def _encounters(story: Resource, now: datetime) -> Iterator[Resource]:
     for name, *times in story.get("visits", []):
-        kind = CODES["visits"][name]
-        period = {
-            edge: (now - _span(ago)).isoformat()
-            for edge, ago in zip(("start", "end"), times, strict=False)
-        }
+        kind, period = CODES["visits"][name], _period(times, now)
         yield {
             "status": "finished" if "end" in period else "in-progress",
             "class": {
@@ -128,13 +132,22 @@ def _conditions(story: Resource, now: datetime) -> Iterator[Resource]:
                 ),
                 "verificationStatus": _concept("condition-ver-status", verification),
                 "category": [_concept("condition-category", "problem-list-item")],
-                "code": _diagnosis(CODES["conditions"][name], story.get("coding")),
+                "code": _coded(CODES["conditions"][name], story.get("coding")),
                 "onsetDateTime": began,
                 "recordedDate": began,
             }
 
 
-def _diagnosis(kind: Resource, preferred: list[str] | None) -> Resource:
+def _procedures(story: Resource, now: datetime) -> Iterator[Resource]:
+    for name, *times in story.get("procedures", []):
+        yield {
+            "status": "completed",
+            "code": _coded(CODES["procedures"][name], ["icd10_pcs"]),
+            "performedPeriod": _period(times, now),
+        }
+
+
+def _coded(kind: Resource, preferred: list[str] | None) -> Resource:
     """Coded twice, as most EHRs do, unless the chart names the systems that it prefers."""
     systems = [name for name in preferred if name in kind][:1] if preferred else ["icd10", "snomed"]
     codings = [{"system": SYSTEMS[name], "code": kind[name]} for name in systems]

@@ -98,7 +98,7 @@ def patient_of(resource: Resource) -> str | None:
 
 def _row(resource: Resource) -> Row:
     tokens = {name: _tokens(resource.get(element)) for name, element in TOKENS.items()}
-    period = next((resource[name] for name in PERIODS if name in resource), {})
+    period: Resource = next((resource[name] for name in PERIODS if name in resource), {})
     start = next((resource[name] for name in DATES if name in resource), period.get("start"))
     if start is None:
         return Row(resource, tokens, None, None)

@@ -40,6 +40,10 @@ def test_the_demo_serves_a_launch_an_export_and_its_log_then_leaves_nothing(beds
         finally:
             process.terminate()
     assert process.returncode == 0
+    assert (
+        "3 episodes in 3 patients; 1 ended"
+        in bedside("cohort", tmp_path / "x", "-o", tmp_path / "x.csv").output
+    )
     assert list(home.iterdir()) == []
 
 

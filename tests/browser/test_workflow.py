@@ -31,7 +31,7 @@ def test_card_review_entry_save_note_and_log(start_demo, new_page, axe, bedside)
     drafted = dialog.get_by_role("region", name="The note").text_content()
     dialog.get_by_role("button", name="Save this note").dblclick()
     expect(dialog.get_by_role("status")).to_contain_text("The note is saved in the chart.")
-    expect(dialog.get_by_role("listitem")).to_contain_text("COVID-19 risk assessment")
+    expect(dialog.get_by_role("listitem")).to_contain_text("COVID-19 assessment")
 
     page.get_by_role("link", name="Notes").click()
     assert page.locator("article pre").text_content() == drafted

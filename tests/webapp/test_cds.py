@@ -91,6 +91,20 @@ def test_no_card_for_a_patient_who_has_died(demo):
     assert call(demo, body).json() == {"cards": []}
 
 
+def test_a_sites_own_mapping_and_models_decide_the_card_too(start_demo, new_clinician):
+    mapping = {"add_codes": {"copd": ["http://hl7.org/fhir/sid/icd-10-cm|J30.2"]}}
+    site = start_demo(ehr_settings={"mapping": mapping}, models=["diagnosis"])
+    page = new_clinician(site).launch("daniel-okafor", headers=JSON).json()
+    card = only_card(call(site, hook(site, "daniel-okafor", fhirServer=None)))
+    assert page["features"]["copd"]["value"] is True
+    assert card["extension"]["risk"] == page["risk"]
+
+    too_ill = only_card(call(site, hook(site, "marcus-bell")))
+    assert "does not apply" in too_ill["summary"]
+    assert "severely ill" in too_ill["detail"]
+    assert too_ill["extension"]["risk"] is None
+
+
 def test_a_whole_prefetch_needs_no_request_and_no_access(own):
     body = hook(own)
     with_access = only_card(call(own, body))

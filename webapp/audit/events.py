@@ -15,7 +15,7 @@ Edit = Literal["filled", "corrected"]
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
 
 
 class Input(Part):

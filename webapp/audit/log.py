@@ -62,4 +62,5 @@ def _fault(error: ValidationError) -> str:
     first = error.errors()[0]
     if first["loc"] == ("format",) and isinstance(first["input"], int) and first["input"] > FORMAT:
         return f"this event has format {first['input']}, which needs a newer Bedside."
-    return "this is not a Bedside audit event."
+    field = ".".join(map(str, first["loc"]))
+    return "this is not a Bedside audit event" + (f" ({field}: {first['msg']})." if field else ".")

@@ -54,11 +54,10 @@ def _summary(assessment: Assessment) -> str:
 
 
 def _amount(assessment: Assessment) -> str:
-    if not assessment.card.lead_with_rank:
-        return f"is {assessment.risk_text}"
-    if not assessment.rank:
-        return "is in the lowest 1% of the model's patients"
-    return f"is higher than for {assessment.rank}% of the model's patients"
+    """A rank is given without a percent sign, or at a glance it would read as the risk."""
+    if assessment.card.lead_with_rank:
+        return f"is at percentile {assessment.rank or 1} of the model's patients"
+    return f"is {assessment.risk_text}"
 
 
 def _detail(assessment: Assessment) -> str:

@@ -54,7 +54,7 @@ def draft_note(launch: Launch, review: Review) -> Note:
         patient_id=launch.patient_id,
         key=f"{launch.id}/{note_digest(review)}",
         at=launch.at,
-        title=f"COVID-19 risk assessment: {card.title}",
+        title=f"COVID-19 assessment: {card.title}",
         text=note_text(review),
         model=f"Bedside {card.name}, version {card.version}",
         outcome=wording.capitalised(wording.outcome(card)),
