@@ -9,7 +9,7 @@ import secrets
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -25,13 +25,17 @@ from fhirclient.models.procedure import Procedure
 from fhirclient.server import FHIRServer
 
 from bedside.demo_ehr.ehr import CLIENT_ID
-from benchmarks.slow_ehr import Charts, slow_ehr
+from bedside.demo_ehr.records import Records
+from benchmarks.long_stay import long_stay
+from benchmarks.serving import served_with_ehr
 from benchmarks.timing import Row
 from fhir_mapping.mapper import build_chart
 from modeling.bundle import load_bundle
 from webapp.assessing import assess_chart
 
-CHARTS: Charts = {"usual": (150, 20, 2), "large": (5_000, 800, 30), "tenfold": (50_000, 8_000, 30)}
+DELAY = 0.1
+# Each patient's observations, conditions and days in hospital.
+CHARTS = {"usual": (150, 20, 2), "large": (5_000, 800, 30), "tenfold": (50_000, 8_000, 30)}
 # How often Bedside and the floor are timed, and how often the baseline.
 REPEATS = {"usual": (9, 3), "large": (5, 1), "tenfold": (1, 1)}
 CATEGORIES = ("vital-signs", "laboratory", "social-history", "survey")
@@ -108,8 +112,8 @@ class Launcher:
 
 
 def measure() -> Iterator[Row]:
-    with slow_ehr(CHARTS) as addresses:
-        launcher = Launcher(*addresses)
+    with served_with_ehr(_records, workers=1, delay=DELAY) as (ehr_url, app):
+        launcher = Launcher(ehr_url, app.url)
         for patient, (observations, conditions, _) in CHARTS.items():
             repeats, baseline_repeats = REPEATS[patient]
             launcher.bedside(patient)  # opens the connections that a running app already has
@@ -124,6 +128,15 @@ def measure() -> Iterator[Row]:
                 what, ours, "s", usual, "fhirclient in turn", "at most 0.25", ours <= usual / 4
             )
             yield Row(what, ours, "s", floor, "the floor", "at most 1.3", ours <= 1.3 * floor)
+
+
+def _records() -> Records:
+    now = datetime.now(UTC)
+    return Records(
+        resource
+        for patient, (observations, conditions, days) in CHARTS.items()
+        for resource in long_stay(patient, observations, conditions, now, days)
+    )
 
 
 def _median(launch: Callable[[], Timed], repeats: int) -> Timed:

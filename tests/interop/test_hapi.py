@@ -116,7 +116,7 @@ def test_probe(loaded, bedside):
     assert "FHIR 4.0.1" in result.stdout
 
 
-def test_the_journey_in_open_mode(loaded, bedside):
+def test_the_journey_in_open_mode(loaded, bedside, edit):
     from bedside.demo_ehr.running import running_demo
 
     patient, story = next(iter(PATIENTS.items()))
@@ -124,9 +124,10 @@ def test_the_journey_in_open_mode(loaded, bedside):
         assert f'value="{patient}"' in browser.post(url, data={"text": story["name"]}).text
         review = browser.post(f"{url}/open", data={"patient": patient})
         assert story["name"] in review.text
+        edit(browser, review, age="61")
         shown = browser.get(review.url, headers=JSON).json()
     options = ["--patient", patient, "--model", shown["model"], "--at", shown["at"], "--json"]
-    assessed = json.loads(bedside("assess", loaded, *options).stdout)
+    assessed = json.loads(bedside("assess", loaded, "--set", "age=61", *options).stdout)
     assert 0 < shown["risk"] == assessed["risk"]
     assert shown["features"] == assessed["features"]
 
