@@ -48,7 +48,8 @@ def read_days_that_matter(
     arrived = snapshot(reading.chart_so_far(), at).situation.arrived
     if arrived and arrived < at - DAY:
         days += [reading.start(_read_day, reading, search, day) for day in (arrived, arrived - DAY)]
-    wait([*days, *begun.values()])
+    wait(days)
+    wait(begun.values())
     lacking = set(search.codes_by_feature)
     with unless_refused():
         for day in days:
