@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import wraps
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -27,7 +28,14 @@ def _names(_ctx: click.Context, _param: click.Parameter, text: str | None) -> tu
 
 
 def study_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Passes `outcome`, `inputs`, `ignore`, `trust`, `seed` and `scheduler`."""
+    """Passes `roles`, `seed` and `scheduler`."""
+
+    @wraps(command)
+    def with_roles(outcome: str, inputs: Any, ignore: Any, trust: Any, **others: Any) -> None:
+        from modeling.training.columns import Roles
+
+        command(roles=Roles(outcome, inputs, ignore, trust), **others)
+
     column: dict[str, Any] = {"multiple": True, "metavar": "COLUMN"}
     for option in (
         scheduler_option,
@@ -46,8 +54,8 @@ def study_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--outcome", required=True, metavar="COLUMN", help="1 or yes for the event."),
     ):
-        command = option(command)
-    return command
+        option(with_roles)
+    return with_roles
 
 
 @contextmanager

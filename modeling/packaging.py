@@ -7,14 +7,16 @@ from hashlib import sha256
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import brentq
 
 from feature_catalogue import BedsideError, Feature
 from modeling.bundle import TOLERANCE, Bundle, contents, fingerprint
-from modeling.calibration import Calibration, fit_calibration, held_out_folds, logit
+from modeling.calibration import EDGE, Calibration, expit, fit_calibration, held_out_folds, logit
 from modeling.card import FEWEST_EVENTS_TO_PROVE, About, Card, Evaluation, Input, MemberFile
 from modeling.evaluation.evaluate import evaluate
 from modeling.evaluation.performance import SMALLEST_GROUP, Performance, Presets
 from modeling.members import Ensemble
+from modeling.population import Population
 from modeling.risks import RiskModel
 from modeling.rules import Rule, standard_rules
 from modeling.summarising import choose_background, made_up_patients, summarise
@@ -56,21 +58,27 @@ def package(
     rows: Patients,
     *,
     folds: Sequence[Fold] | None = None,
+    level: bool = False,
     trained: Callable[[np.ndarray], np.ndarray] | None = None,
     rules: list[Rule] | None = None,
+    population: Population | None = None,
     seed: int = 0,
 ) -> Bundle:
     """Takes the calibration, the population and the cross-fitted figures from `rows`.
 
-    If the ensemble was fitted on `rows`, give `folds`. `trained` gives the learners' own mean
-    probability for a design, which the ensemble must match.
+    If the ensemble was fitted on `rows`, give `folds`, and `level` too if its learners' scores can
+    run higher in one fit than in the next. `trained` gives the learners' own mean probability for
+    a design, which the ensemble must match.
     """
-    model = RiskModel(ensemble, Calibration(), summarise(features, rows.matrix))
+    model = RiskModel(ensemble, Calibration(), population or summarise(features, rows.matrix))
     if trained:
         _check_export(model, rows.matrix, trained)
     parts = folds or [(held, ensemble) for held in held_out_folds(rows.outcomes, seed)]
     calibration, risks = _cross_fitted(model, rows, parts)
-    model = _with_background(replace(model, calibration=calibration), rows.outcomes.mean())
+    model = replace(model, calibration=calibration)
+    if level:
+        model = _level_with_folds(model, rows.matrix, parts)
+    model = _with_background(model, rows.outcomes.mean())
     performance = rows.performance(risks)
     names = [feature.name for feature in features]
     files = contents(model)
@@ -132,6 +140,20 @@ def _cross_fitted(
             break
     others = [fit_calibration(scores[~held], rows.outcomes[~held]) for held, _ in folds]
     return _shifted(whole, shift), served([_shifted(each, shift) for each in others])
+
+
+def _level_with_folds(model: RiskModel, matrix: np.ndarray, folds: Sequence[Fold]) -> RiskModel:
+    """Shifts the model's risks to the mean of the fold models', which the calibration was made for.
+
+    Each fold model scores another fold's rows, so that both sides score rows that they have seen.
+    """
+    total = sum(
+        replace(model, ensemble=ensemble).risks_and_ranges(matrix[seen]).risk.sum()
+        for (_, ensemble), (seen, _) in zip(folds, [*folds[1:], folds[0]], strict=True)
+    )
+    log_odds = logit(model.risks_and_ranges(matrix).risk)
+    shift = brentq(lambda shift: expit(log_odds + shift).sum() - total, -2 * EDGE, 2 * EDGE)
+    return replace(model, calibration=_shifted(model.calibration, shift))
 
 
 def _with_background(model: RiskModel, average: float) -> RiskModel:

@@ -1,5 +1,6 @@
 """`bedside bias`: what a model loses when it is trained on another group."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from bedside.training_runs import echo_report, running, study_options
 
 if TYPE_CHECKING:
     from modeling.tables import Table
+    from modeling.training.columns import Roles
 
 
 @click.command()
@@ -26,10 +28,7 @@ if TYPE_CHECKING:
 )
 def command(
     table: "Table",
-    outcome: str,
-    inputs: tuple[str, ...],
-    ignore: tuple[str, ...],
-    trust: tuple[str, ...],
+    roles: "Roles",
     seed: int,
     scheduler: str | None,
     by: str,
@@ -45,11 +44,11 @@ def command(
     """
     from modeling.atomic import check_file
     from modeling.reports.kit import write_report
-    from modeling.training.columns import Roles, read_cohort, read_groups
+    from modeling.training.columns import read_cohort, read_groups
 
     check_file(output)
     heading, labels = read_groups(table, by)
-    cohort = read_cohort(table, Roles(outcome, inputs, (*ignore, by), trust))
+    cohort = read_cohort(table, replace(roles, ignore=(*roles.ignore, by)))
 
     from modeling.recipes import sex_bias  # torch takes seconds, so bad input comes first
 

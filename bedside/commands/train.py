@@ -1,6 +1,7 @@
 """`bedside train`: a table in, a bundle and its report out."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from bedside.window_option import window_option
 if TYPE_CHECKING:
     from modeling.card import About
     from modeling.tables import Table
+    from modeling.training.columns import Roles
 
 RECIPE_NAMES = ("early-fair", "kovidnet", "hybrid-autoencoder")
 
@@ -60,10 +62,7 @@ RECIPE_NAMES = ("early-fair", "kovidnet", "hybrid-autoencoder")
 )
 def command(
     table: "Table",
-    outcome: str,
-    inputs: tuple[str, ...],
-    ignore: tuple[str, ...],
-    trust: tuple[str, ...],
+    roles: "Roles",
     by: tuple[str, ...],
     seed: int,
     scheduler: str | None,
@@ -85,19 +84,21 @@ def command(
     from modeling.atomic import check_file, check_folder
     from modeling.bundle import CARD, save_bundle
     from modeling.reports.kit import write_report
-    from modeling.training.columns import Roles, read_cohort
+    from modeling.training.columns import read_cohort
 
     report = output.resolve().with_name(f"{output.resolve().name}-report.html")
     check_folder(output, CARD)
     check_file(report)
     if split == "date":
         table.refuse("at", table.times("at").isna(), "a split by date needs a date in every row.")
-    cohort = read_cohort(table, Roles(outcome, inputs, ignore, trust, by))
-    about = _about(table, outcome, output.resolve().name, provenance={"Recipe": recipe}, **wording)
+    cohort = read_cohort(table, replace(roles, by=by))
+    about = _about(
+        table, roles.outcome, output.resolve().name, provenance={"Recipe": recipe}, **wording
+    )
 
     from modeling.training.job import RECIPES, Job, run_job  # slow, so bad input comes first
 
-    job = Job(cohort, RECIPES[recipe], split, seed, bool(inputs), learners)
+    job = Job(cohort, RECIPES[recipe], split, seed, bool(roles.inputs), learners)
     with running(job, len(cohort), output, scheduler) as runner:
         trained = run_job(job, about, runner)
         write_report(trained.report, report)

@@ -48,6 +48,7 @@ _ADMITTED = {
     "population": "adults admitted with COVID-19",
     "period": "2020",
     "timing": "admission",
+    "lead_with_rank": True,
 }
 COHORTS = {
     "mexico": PublicCohort(

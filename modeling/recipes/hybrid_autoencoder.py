@@ -101,8 +101,7 @@ def _classify(
 def _encoder_and_elastic_net(settings: Mapping[str, Any]) -> Learner:
     """Outliers are left out inside each fit, so that calibration still counts them.
 
-    Classes are not balanced here. The scale of a balanced score changes from one encoder to the
-    next, so a calibration from the folds would not fit the final model.
+    Classes are not balanced here: a balanced score's scale changes from one encoder to the next.
     """
     elastic_net = LEARNERS["elastic_net"].using(**settings)
     label = "Hybrid autoencoder with elastic net"

@@ -88,7 +88,7 @@ def _warnings(cohort: Cohort, training_events: int) -> list[str]:
 
 def _summary(changes: Mapping[tuple[str, str], Estimate]) -> str:
     across = [change for (trained, _), change in changes.items() if trained != EVERYONE]
-    worse = sum(change.high < 0 for change in across)
+    worse = sum(models.against(change) == "clearly worse than" for change in across)
     return (
         f"Models trained on another group ranked patients clearly worse than the group's own in "
         f"{worse} of {len(across)} comparisons. The mean change in AUROC was "

@@ -14,6 +14,7 @@ from modeling.reports.wording import decimals, percent, percents
 from modeling.training.contract import Learner, Rows
 from modeling.training.design import Design
 from modeling.training.steps.ensembles import Candidate
+from modeling.wording import in_sentence
 
 CHARTED_FEATURES = 20
 THRESHOLD = 0.5  # every model here was fitted on balanced classes
@@ -75,7 +76,7 @@ def ranking_section(
             Chart(
                 "Mean importance",
                 models.by_row(shown, [bars], charts.axis("Mean of the three learners")),
-                f"The most important was {labels[0]}.",
+                f"The most important was {in_sentence(labels[0])}.",
                 Grid("Importances", ["Feature", "Mean", *(each.label for each in rankers)], rows),
             ),
             Chart(
@@ -113,7 +114,8 @@ def model_section(results: Results) -> Section:
             models.ON_TEST_ROWS,
             "Events are copied, or made up by SMOTE, only in the rows that a model is fitted on. "
             "PCA takes up to eight components of all features. Sensitivity and specificity are at "
-            f"an uncalibrated score of {THRESHOLD}, as in the paper.",
+            f"an uncalibrated score of {THRESHOLD}. The other learners are not tuned: "
+            "they have the paper's settings where it gives them.",
             Chart(
                 "AUROC by model", figure, "Each model's AUROC, as in the table below.", wide=True
             ),

@@ -12,9 +12,10 @@ from modeling.reports import charts
 from modeling.reports.kit import COLORS, Chart
 from modeling.training.contract import Rows
 
+NOTICEABLE = 0.005  # of AUROC: a large test set can prove a difference too small to matter
 SYNTHETIC = "These data are synthetic. The figures say nothing of real patients."
 ON_TEST_ROWS = (
-    "These models were tuned within the training rows and scored once on the test rows, with "
+    "These models were fitted on the training rows and scored once on the test rows, with "
     "blanks filled in. No choice rests on these scores. Brackets hold 95% intervals."
 )
 
@@ -25,9 +26,10 @@ def area(test: Rows, scores: np.ndarray) -> Estimate:
 
 def against(difference: Estimate) -> str:
     """Completes "A was ... B", for the AUROC of A less that of B."""
-    if difference.low > 0:
-        return "clearly better than"
-    return "clearly worse than" if difference.high < 0 else "not clearly different from"
+    if difference.low <= 0 <= difference.high:
+        return "not clearly different from"
+    degree = "clearly" if abs(difference.value) >= NOTICEABLE else "barely"
+    return f"{degree} {'better' if difference.value > 0 else 'worse'} than"
 
 
 def settings(chosen: Mapping[str, Any]) -> str:

@@ -99,7 +99,7 @@ def _calibration(performance: Performance) -> str:
 
 
 def _equity(performance: Performance) -> list[str]:
-    if groups := miscalibrated(performance.breakdowns):
+    if groups := miscalibrated([*performance.breakdowns, *filter(None, [performance.drift])]):
         return [f"Observed over expected was clearly off for {listed(groups)}."]
     if names := [in_sentence(each.name) for each in performance.breakdowns]:
         return [

@@ -77,7 +77,8 @@ def read_groups(table: Table, name: str) -> tuple[str, pd.Series]:
         thirds = values.groupby(pd.qcut(values, 3, duplicates="drop"))
         spans = [thirds.transform(end).map("{:.4g}".format, "ignore") for end in ("min", "max")]
         return feature.label, spans[0] + " to " + spans[1]
-    return feature.label, table.groups(name)
+    answers = {answer: f"{feature.label}: {answer.lower()}" for answer in ("Yes", "No")}
+    return feature.label, table.groups(name).replace(answers)
 
 
 def _candidates(table: Table, roles: Roles) -> tuple[list[Feature], dict[str, str]]:
@@ -94,7 +95,7 @@ def _candidates(table: Table, roles: Roles) -> tuple[list[Feature], dict[str, st
         table.header(roles.outcome).name: "the outcome",
     }
     features, left_out = [], {}
-    for name in named if asked else table.names:
+    for name in named if asked else _in_order(table.names):
         reason = reasons.get(name) or _why_no_input(table, name, name in trusted)
         if reason and named:
             raise BedsideError(f"{table.source}, column {name!r}, cannot be an input: {reason}.")
@@ -108,6 +109,11 @@ def _candidates(table: Table, roles: Roles) -> tuple[list[Feature], dict[str, st
             f"Training needs 1 to {MOST_FEATURES}."
         )
     return features, left_out
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """The catalogue's order, so that the order of a table's columns does not change the model."""
+    return [name for name in CATALOGUE if name in names] + sorted(set(names) - set(CATALOGUE))
 
 
 def _why_no_input(table: Table, name: str, trusted: bool) -> str | None:

@@ -78,6 +78,7 @@ def _package(
         _ensemble(proposal, whole),
         _patients(train.take(chosen)),
         folds=[(folds == fold, _ensemble(proposal, team)) for fold, team in enumerate(by_fold)],
+        level=True,
         trained=lambda x: np.mean([model.predict(x) for model in whole], axis=0),
         seed=study.seed,
     )

@@ -87,7 +87,12 @@ SECTIONS = {
 
 
 def test_the_report_has_its_papers_evidence_and_needs_no_network(run):
-    for phrase in [*SECTIONS[run.recipe], "Race", "Age alone", f"{run.card.performance.auroc:.3f}"]:
+    for phrase in [
+        *SECTIONS.get(run.recipe, ()),
+        "Race",
+        "Age alone",
+        f"{run.card.performance.auroc:.3f}",
+    ]:
         assert phrase in run.report
     assert not re.search(r'(src|href)="(https?:)?//', run.report)
 

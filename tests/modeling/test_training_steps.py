@@ -7,11 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import normalized_mutual_info_score
 
+from modeling.card import About
 from modeling.tables import read_table
 from modeling.training import study as studies
 from modeling.training.cohort import Cohort, split
 from modeling.training.columns import Roles, read_cohort, read_groups
-from modeling.training.contract import Rows
+from modeling.training.contract import Learner, Rows
+from modeling.training.job import Job, run_job
+from modeling.training.learners import LEARNERS
 from modeling.training.runner import Runner
 from modeling.training.steps.imputation import NEIGHBORS
 from modeling.training.steps.quality import Limits
@@ -46,7 +49,7 @@ def test_identifiers_dates_text_and_race_are_never_inputs(table, cohort):
         **{"White cell ratio": cohort["frailty"] / 7},
     )
     read = read_cohort(table(rows), Roles("died"))
-    inputs = ["age", "sex", "diabetes", "spo2", "frailty", "White cell ratio"]
+    inputs = ["age", "sex", "diabetes", "spo2", "White cell ratio", "frailty"]
     assert [feature.name for feature in read.features] == inputs
     assert set(read.left_out) == set(rows) - {*inputs, "died"}
 
@@ -95,6 +98,21 @@ def test_a_sampled_step_says_so_and_keeps_the_event_rate(table, cohort, monkeypa
     assert np.average(design.test.y, weights=design.test.weights) == pytest.approx(
         study.test.y.mean()
     )
+
+
+def test_a_final_fit_that_scores_higher_than_its_folds_is_still_calibrated(table):
+    def fit(rows, seed):
+        final = len(rows) > 1500
+        return LEARNERS["logistic"].using(class_weight={0: 1, 1: 4 if final else 1}).fit(rows)
+
+    def recipe(study):
+        return studies.Proposal(
+            study.prepare(Limits(), NEIGHBORS), [Learner("Uneven", fit)], [], []
+        )
+
+    cohort = read_cohort(table(made_up_cohort(2000)), Roles("died", inputs=("age", "diabetes")))
+    trained = run_job(Job(cohort, recipe), About(name="m", title="M", outcome="death"), Runner())
+    assert trained.bundle.card.performance.observed_expected.value == pytest.approx(1, abs=0.1)
 
 
 def test_shap_values_of_a_linear_model_are_its_terms():
