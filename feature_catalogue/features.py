@@ -20,10 +20,10 @@ BOOLEAN_WORDS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
 }
-# A result at an assay's limit, as in "<0.01", is taken at that limit.
 _QUANTITY = re.compile(
-    r"(?:[<>]=?|[≤≥])?\s*(?P<number>[-+]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    r"\s*(?P<unit>[^0-9.,\s].*|(?<=\s)10\D.*)?"
+    r"(?P<limit>[<>]=?|[≤≥])?\s*"
+    r"(?P<number>[-+]?(?:[0-9]+(?:[.,][0-9]+)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r"\s*(?P<unit>(?![-+:]|/[0-9])[^0-9.,\s].*|(?<=\s)10\D.*)?"
 )
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
@@ -76,6 +76,14 @@ class Feature:
             raise BadValueError(f"{self.label} must be a whole number, not {number:g}.")
         return int(value)
 
+    def check_limit(self, sign: str) -> None:
+        """A lab's "<0.01" is taken at the assay's limit, as is an age masked as ">89".
+
+        Any other limit is refused: an SpO2 of "<94" taken as 94 would pass for healthy.
+        """
+        if self.kind not in ("lab", "other") and not (self.name == "age" and sign[0] in ">≥"):
+            raise BadValueError(f"{self.label} must be a number, not a limit with {sign}.")
+
     def parse(self, typed: object, unit: str | None = None) -> Value:
         """A value as a person types it or JSON carries it. A unit in the text overrides `unit`."""
         text = str(typed).strip()
@@ -101,6 +109,8 @@ class Feature:
         match = _QUANTITY.fullmatch(text)
         if not match:
             raise BadValueError(f"{self.label} must be a number, not {_quoted(text)}.")
+        if match["limit"]:
+            self.check_limit(match["limit"])
         number = match["number"]
         if _THOUSANDS_OR_DECIMAL.fullmatch(number):
             raise BadValueError(
