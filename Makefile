@@ -3,13 +3,17 @@ PYTHON ?= python3
 # uv installs in seconds what takes pip minutes.
 INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test test-install lint
 
 demo: .venv/.serving
 	.venv/bin/bedside demo --port $(PORT)
 
 test: .venv/.developing
 	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(PYTEST_ARGS)
+
+# Installs the last commit in clean environments, as a wheel and from git.
+test-install: .venv/.developing
+	.venv/bin/pytest tests/installed/test_installed.py $(PYTEST_ARGS)
 
 lint: .venv/.developing
 	.venv/bin/ruff check .

@@ -77,7 +77,7 @@ def _settle(estimator: Estimator, encoder: Encoder, lab: str, job: Job) -> Rule 
     for trial in (each for each in TRIALS.values() if each.job == job):
         questions, truth = trial_questions(series, lab, trial)
         unseen = unseen_by(questions.time, estimator.part.settings.ensemble)
-        kept = unseen.any(axis=1)
+        kept = unseen.sum(axis=1) > 0
         if kept.sum() < FEWEST_CASES:
             return None
         reach = _reach_hours(naive(series, questions[kept]).length)
