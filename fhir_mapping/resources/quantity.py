@@ -29,13 +29,16 @@ def read_quantity(
     if unit.refusal:
         gaps[Gap("unit", unit.name or "(none)", measure.quantity.name)] += 1
         return None, unit.refusal
+    comparator = quantity.get("comparator")
     try:
+        if comparator in _COMPARATORS:
+            measure.quantity.check_limit(str(comparator))
         value = measure.quantity.measure(number, unit.name if unit.converted else None)
     except BadValueError as error:
         return None, str(error)
     except OverflowError:
         return None, "The number is too large."
-    if (comparator := quantity.get("comparator")) in _COMPARATORS:
+    if comparator in _COMPARATORS:
         return value, f"Reported as {comparator}{number:g} {unit.name}, and taken at that limit."
     return value, f"Recorded as {number:g} {unit.name}." if unit.converted else None
 

@@ -79,6 +79,11 @@ def test_a_result_at_an_assays_limit_says_so():
     assert "<0.01" in found["troponin"].note
 
 
+def test_a_vital_sign_given_as_a_limit_does_not_pass_for_that_limit():
+    below = spo2(None, valueQuantity=quantity(94, "%") | {"comparator": "<"})
+    assert reading("spo2", below) == UNREADABLE
+
+
 def test_the_newest_value_is_used_whatever_the_order_and_zone():
     records = [
         spo2(91, "2022-06-15T06:30:00-05:00"),
