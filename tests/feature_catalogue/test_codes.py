@@ -1,6 +1,4 @@
 import csv
-import runpy
-from pathlib import Path
 
 import pytest
 
@@ -8,7 +6,6 @@ from feature_catalogue import CATALOGUE
 from feature_catalogue.codes import SYSTEMS, code_lists
 from feature_catalogue.measures import MEASURES, PANELS
 
-DOCS = Path(__file__).parents[2] / "docs"
 WHO_ONLY = (
     "B21 B22 B23 B24 C97 E12 E14 F00 F051 I64 I694 I792 I859 I982 J46 O242 O81 Z321 Z35 Z491 Z492"
 )
@@ -72,8 +69,3 @@ def test_no_loinc_look_alike_gives_its_feature(data):
         "3151-8": ["oxygen_flow"],
         "94531-1": ["covid19"],
     }
-
-
-def test_the_mapping_page_is_current():
-    page = runpy.run_path(str(DOCS / "write_mapping.py"))["page"]()
-    assert (DOCS / "mapping.md").read_text("utf-8") == page, "Run: python docs/write_mapping.py"

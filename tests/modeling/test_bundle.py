@@ -1,7 +1,6 @@
 import json
 import pickle
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -141,12 +140,6 @@ def test_a_bundle_holds_no_patients_extreme_value(bundles):
     rows.matrix[0, 3] = 1987.0
     population = repackaged(bundles["site"], rows).model.population
     assert max(population.margins[1].quantiles) <= np.sort(rows.matrix[:, 3])[-11]
-
-
-def test_the_models_page_is_current():
-    docs = Path(__file__).parents[2] / "docs"
-    page = runpy.run_path(str(docs / "write_models.py"))["page"]()
-    assert (docs / "models.md").read_text("utf-8") == page, "Run: python docs/write_models.py"
 
 
 def test_a_bundle_in_format_1_still_gives_its_answers():

@@ -1,0 +1,4 @@
+from docs.write.pages import DOCS, PAGES, current
+
+for name in PAGES:
+    (DOCS / name).write_text(current(name), "utf-8")

@@ -1,0 +1,11 @@
+from pathlib import Path
+
+from docs.write import labs, mapping, models
+from docs.write.markdown import with_blocks
+
+DOCS = Path(__file__).parents[1]
+PAGES = {"labs.md": labs.figures, "mapping.md": mapping.tables, "models.md": models.figures}
+
+
+def current(name: str) -> str:
+    return with_blocks((DOCS / name).read_text("utf-8"), PAGES[name])
