@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bedside.sources import open_chart, source_options
-from feature_catalogue import BedsideError, Entries, Feature, find_feature
+from feature_catalogue import BedsideError
 
 if TYPE_CHECKING:
     from fhir_mapping.site_mapping import SiteMapping
@@ -52,9 +52,10 @@ def command(
     """
     from modeling.bundle import load_bundle
     from webapp.assessing import assess_chart
+    from webapp.entries import parse_entries
 
     bundle = load_bundle(model)
-    entries = _entries(settings, bundle.features)
+    entries = parse_entries(_by_name(settings), bundle.features)
     assessment = assess_chart(bundle, open_chart(source, patient, at, mapping), at, entries)
     if as_json:
         click.echo(json.dumps(assessment.as_json(), indent=2))
@@ -62,20 +63,14 @@ def command(
         click.echo("\n\n".join(_paragraphs(assessment)))
 
 
-def _entries(settings: Sequence[str], inputs: Sequence[Feature]) -> Entries:
-    own = {feature.name: feature for feature in inputs}
-    entries = {}
+def _by_name(settings: Sequence[str]) -> dict[str, str]:
+    values = {}
     for setting in settings:
-        name, equals, text = (part.strip() for part in setting.partition("="))
+        name, equals, text = setting.partition("=")
         if not equals:
             raise BedsideError(f"--set takes NAME=VALUE, not {setting!r}.")
-        if not (feature := own.get(name) or find_feature(name)):
-            raise BedsideError(
-                f"--set: there is no feature {name!r}. This model's inputs are {', '.join(own)}."
-            )
-        unknown = text.casefold() in ("", "unknown", "null")
-        entries[feature.name] = None if unknown else feature.parse(text)
-    return entries
+        values[name.strip()] = text.strip()
+    return values
 
 
 def _paragraphs(assessment: "Assessment") -> Iterator[str]:
