@@ -20,6 +20,7 @@ BLANKS = [
     *("null", "missing", "unk", "unknown", "not known", "not recorded", "not available"),
 ]
 NO_RESULT = ["none", "nd", "not done", "not measured"]  # of a history or a count, "none" means no
+_UNIT = r"[0-9] *([^0-9.,eE ].*)"  # after a cell's number
 NEITHER_SEX = ["u", "x", "o", "other", "nonbinary", "non-binary", "intersex"]
 
 
@@ -109,6 +110,10 @@ class Column:
         every_code = by_code.reindex(self._distinct.index)
         return every_code.take(self._codes).set_axis(self._cells.index).rename(self.header.name)
 
+    def _count(self, by_code: pd.Series) -> int:
+        """The rows that these cells fill."""
+        return int(np.bincount(self._codes)[by_code.dropna().index].sum())
+
     def _one_spelling(self) -> pd.Series:
         return self._filled.groupby(self._filled.str.casefold()).transform("first")
 
@@ -123,6 +128,9 @@ class Column:
         cells = _without(self._filled, [] if feature.kind == "use_of_care" else NO_RESULT)
         cells = numerals.with_decimal_points(cells, self._decimal_mark(cells))
         written = cells.where(cells.str.fullmatch(numerals.PLAIN)).astype(float)
+        units = cells[written.isna()].str.extract(_UNIT)[0]
+        if not self.header.unit and 0 < self._count(written) < self._count(units):
+            self._check_stated_units(feature, units)
         if self._conventions.check_units and not self.header.unit:
             self._check_unit(feature, self._spread(written).to_numpy())
         numbers = written * factor + offset
@@ -152,6 +160,23 @@ class Column:
                 "{} could have decimals or thousands. Give --decimal point or --decimal comma.",
             )
         return "."
+
+    def check_units_column(self, feature: Feature, units: "Column") -> None:
+        """Refuses a column beside it, such as crp_unit, that belies the unit it is read in."""
+        if feature.unit and not self.header.unit:
+            self._check_stated_units(feature, units._filled, f"in {units.header.written!r}")
+
+    def _check_stated_units(
+        self, feature: Feature, units: pd.Series, where: str = "in most of its cells"
+    ) -> None:
+        """A bare number cannot be taken to be in our unit, if the table names another."""
+        for unit in units.dropna().unique():
+            with suppress(BadValueError):
+                if feature.conversion(unit) != (1, 0):
+                    raise BedsideError(
+                        f"{self._where}: the unit {where} is {unit}, not {feature.unit}. If every "
+                        f"bare number is in {unit}, give {self._rename(feature, unit)}."
+                    )
 
     def _check_unit(self, feature: Feature, numbers: np.ndarray) -> None:
         if (units := likelier_units(feature, numbers)) is None:

@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from itertools import chain, islice
@@ -92,9 +93,14 @@ def _parquet(content: bytes, source: str) -> Sheet:
 
 
 def _parquet_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_nested(column.type):
-        column = pa.chunked_array([[_text(cell) for cell in column.to_pylist()]], pa.string())
-    return column.cast(pa.large_string()).fill_null("")
+    if pa.types.is_floating(column.type):
+        # pandas saves identifiers with blanks as floats, which Arrow would write as 1.2e+10.
+        with suppress(pa.ArrowException):
+            column = column.cast(pa.int64())
+    try:
+        return column.cast(pa.large_string()).fill_null("")
+    except pa.ArrowException:  # lists, bytes and UUIDs
+        return pa.chunked_array([[_text(cell) for cell in column.to_pylist()]], pa.large_string())
 
 
 def _workbook(content: bytes, source: str) -> Sheet:
@@ -138,6 +144,8 @@ def _text(cell: object) -> str:
         return str(cell).lower()
     if isinstance(cell, date):
         return cell.isoformat()
+    if isinstance(cell, bytes):
+        return cell.hex()
     return "" if cell is None else str(cell)
 
 

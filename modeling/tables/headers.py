@@ -27,7 +27,9 @@ class Header:
         if new.unit or not new.feature or not new.feature.unit:
             return new
         bracketed = _BRACKETS.fullmatch(self.written)
-        return replace(new, unit=self.unit or (bracketed[2] if bracketed else None))
+        if self.unit or bracketed:
+            return replace(new, unit=self.unit or (bracketed and bracketed[2]))
+        return replace(new, unit=_trailing_unit(new.feature, self.written))
 
 
 def name_key(name: str) -> str:
@@ -54,19 +56,32 @@ def _readings(text: str) -> list[tuple[str, str]]:
     """Each way to split a header into a name and a remark, the likeliest first."""
     if bracketed := _BRACKETS.fullmatch(text):
         return [(bracketed[1], bracketed[2].strip())]
-    if text.endswith("%"):
-        return [(text[:-1], "%")]
-    splits = [
-        (text[: gap.start()], text[gap.end() :]) for gap in re.finditer(r",? in |[ ,_]+", text)
-    ]
+    if "%" in text:
+        return [(text.replace("%", ""), "%"), *reversed(_splits(text))]
     snake = [
         (name, unit)
-        for name, remark in splits
-        if (feature := find_feature(name))
-        for unit in feature.units
-        if name_key(unit.replace("µ", "u")) == name_key(remark.replace("µ", "u"))
+        for name, remark in _splits(text)
+        if (feature := find_feature(name)) and (unit := _unpunctuated_unit(feature, remark))
     ]
-    return [*([] if "%" in text else [(text, "")]), *snake, *reversed(splits)]
+    return [(text, ""), *snake, *reversed(_splits(text))]
+
+
+def _splits(text: str) -> list[tuple[str, str]]:
+    return [(text[: gap.start()], text[gap.end() :]) for gap in re.finditer(r",? in |[ ,_]+", text)]
+
+
+def _unpunctuated_unit(feature: Feature, remark: str) -> str | None:
+    """The unit that is written as in "mg_dl"."""
+    key = name_key(remark.replace("µ", "u"))
+    return next((unit for unit in feature.units if name_key(unit.replace("µ", "u")) == key), None)
+
+
+def _trailing_unit(feature: Feature, text: str) -> str | None:
+    """The unit after a name that we do not know, as in "PCR mg/dL"."""
+    for _, remark in _splits(text[-_LONGEST:].strip()):
+        if unit := remark if _accepts(feature, remark) else _unpunctuated_unit(feature, remark):
+            return unit
+    return "%" if "%" in text else None
 
 
 def _accepts(feature: Feature, unit: str) -> bool:

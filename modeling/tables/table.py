@@ -76,7 +76,11 @@ class Table:
 
     def values(self, feature: Feature) -> pd.Series:
         """Numbers in the catalogue's unit, 1.0 or 0.0 for yes or no, or a category's name."""
-        return self._column(feature.name).values(feature)
+        column = self._column(feature.name)
+        for name in dict.fromkeys([feature.name, column.header.written]):
+            for units in filter(self.__contains__, [f"{name} unit", f"{name} units"]):
+                column.check_units_column(feature, self._column(units))
+        return column.values(feature)
 
     def frame(self, features: Iterable[Feature]) -> pd.DataFrame:
         features = list(features)

@@ -146,12 +146,34 @@ def test_renames_can_swap_choose_and_carry_units(saved):
         saved(CLEAN, {"Edad": "age"})
 
 
-@pytest.mark.parametrize("share", ["Lymphocytes (%)", "lymphocytes %"])
+@pytest.mark.parametrize("share", ["Lymphocytes (%)", "lymphocytes %", "% lymphocytes"])
 def test_a_percentage_is_never_taken_for_a_count(saved, share):
     lymphocytes = CATALOGUE["lymphocytes"]
     assert saved(f"{share},Lymphocytes 10^9/L\n20,1.5").values(lymphocytes)[2] == 1.5
     with pytest.raises(BedsideError, match="cannot be in '%'"):
         saved(f"{share}\n20").values(lymphocytes)
+
+
+@pytest.mark.parametrize("header", ["PCR mg/dL", "pcr_mg_dl", "Proteína C in mg/dL"])
+def test_a_rename_keeps_a_unit_without_brackets(saved, header):
+    assert saved(f"{header}\n8", {header: "crp"}).values(CATALOGUE["crp"])[2] == 80
+
+
+@pytest.mark.parametrize("text", ["CRP\n8 mg/dL\n9\n7mg/dL", "CRP,crp_unit\n8,mg/dL\n9,\n7,"])
+def test_a_bare_number_is_not_in_our_unit_where_the_table_names_another(saved, text):
+    crp = CATALOGUE["crp"]
+    with pytest.raises(BedsideError, match=r'is mg/dL, not mg/L.* --rename "CRP=crp \(mg/dL\)"'):
+        saved(text).values(crp)
+    assert saved(text, {"CRP": "crp (mg/dL)"}).values(crp).tolist() == [80, 90, 70]
+    assert saved(text.replace("mg/dL", "mg/L")).values(crp).tolist() == [8, 9, 7]
+
+
+def test_parquet_identifiers_come_back_whatever_their_type(saved):
+    keys = pd.DataFrame({"bytes": [b"\xff\x00", None], "mrn": [12345678901, None]})
+    assert saved(keys.assign(age=70).to_parquet()).cells.to_numpy().tolist() == [
+        ["ff00", "12345678901", "70"],
+        ["", "", "70"],
+    ]
 
 
 def test_only_a_few_unreadable_cells_can_be_skipped(saved):
