@@ -36,7 +36,7 @@ def labs_report(card: LabsCard, evaluation: Evaluation, warnings: list[str]) -> 
             for part in card.parts
             for lab, rules in part.rules.items()
             for job, rule in rules.items()
-            if rule.method == "naive"
+            if rule.method == "naive" and any(each.lab == lab for each in scores)
         ],
         sections=[*(_section(*each) for each in by_trial.items()), _method(card)],
         warnings=synthetic * card.synthetic + warnings,

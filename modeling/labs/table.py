@@ -9,10 +9,12 @@ import pandas as pd
 from feature_catalogue import CATALOGUE, BadValueError, find_feature, uncatalogued
 from modeling.labs.estimator import Answer, Estimator, estimate
 from modeling.labs.frames import moments_of, possible, series_of
-from modeling.labs.series import MEASUREMENTS
+from modeling.labs.questions import Questions, naive
+from modeling.labs.series import MEASUREMENTS, STAY_BREAK
 from modeling.tables import Table
 from modeling.tables.wrong_units import likelier_units
 
+UNIT_COLUMNS = ("unit", "units", "uom", "value unit", "value uom")
 WHY_BLANK = {
     Answer.NO_MODEL: "the model does not estimate that feature",
     Answer.NOTHING_BEFORE: "the lab was not measured in the 14 days before",
@@ -53,8 +55,11 @@ def fill(table: Table, estimators: Sequence[Estimator]) -> tuple[pd.DataFrame, l
     by_lab = dict(list(asked.groupby("feature")))
     times = {lab: own["moment"].to_numpy() for lab, own in by_lab.items()}
     found = pd.DataFrame(np.nan, asked.index, ["low", "value", "high", "answer"])
-    for lab, estimates in estimate(estimators, series_of(rows), times).items():
+    series, one_sided = series_of(rows), 0
+    for lab, estimates in estimate(estimators, series, times).items():
         found.loc[by_lab[lab].index] = np.column_stack(estimates)
+        in_a_gap = naive(series, Questions.asked(lab, times[lab], "gap")).length <= STAY_BREAK
+        one_sided += int((in_a_gap & (estimates.answer == Answer.NEXT)).sum())
 
     in_own_unit = found.iloc[:, :3].sub(asked["offset"], axis=0).div(asked["factor"], axis=0)
     text = in_own_unit.dropna().map(lambda number: f"{float(f'{number:.4g}'):g}").astype("str")
@@ -64,10 +69,10 @@ def fill(table: Table, estimators: Sequence[Estimator]) -> tuple[pd.DataFrame, l
     if "estimated" in table:
         filled.loc[asked.index, value] = ""
     filled.loc[text.index, value] = text["value"]
-    if "unit" in table:
-        unsaid = text.index[table.labels("unit")[text.index].isna()]
+    if column := _unit_column(table):
+        unsaid = text.index[table.labels(column)[text.index].isna()]
         units = rows["feature"][unsaid].map(lambda name: CATALOGUE[name].unit)
-        filled.loc[unsaid, table.header("unit").written] = units
+        filled.loc[unsaid, table.header(column).written] = units
     filled["estimated"] = filled.index.isin(text.index)
     for name in ("low", "high"):
         if name in written and "estimated" not in table:
@@ -76,6 +81,11 @@ def fill(table: Table, estimators: Sequence[Estimator]) -> tuple[pd.DataFrame, l
 
     blanks = Counter(found["answer"])
     notes = [f"Estimated {len(text):,} of {len(asked):,} blank values."]
+    if one_sided:
+        notes.append(
+            f"From the past alone: {one_sided:,}, as the gap to the later measurement is longer "
+            "than any that was tested."
+        )
     notes += [
         f"Left blank: {blanks[key]:,}, as {why}." for key, why in WHY_BLANK.items() if blanks[key]
     ]
@@ -95,9 +105,14 @@ def _features(table: Table) -> pd.Series:
     return written.map(names)
 
 
+def _unit_column(table: Table) -> str | None:
+    return next((name for name in UNIT_COLUMNS if name in table), None)
+
+
 def _conversions(table: Table, rows: pd.DataFrame) -> np.ndarray:
     """Each row's factor and offset. Values with no unit must look like the catalogue's."""
-    units = table.labels("unit").fillna("") if "unit" in table else pd.Series("", rows.index)
+    column = _unit_column(table)
+    units = table.labels(column).fillna("") if column else pd.Series("", rows.index)
     steps = np.tile([1.0, 0], (len(rows), 1))
     for (name, unit), own in rows.groupby(["feature", units]).indices.items():
         feature, marked = CATALOGUE[name], np.isin(np.arange(len(rows)), own)
@@ -105,11 +120,14 @@ def _conversions(table: Table, rows: pd.DataFrame) -> np.ndarray:
             try:
                 steps[own] = feature.conversion(unit)
             except BadValueError as error:
-                table.refuse("unit", marked, str(error))
+                table.refuse(str(column), marked, str(error))
         elif (
             not table.synthetic
             and likelier_units(feature, rows["value"].to_numpy()[own]) is not None
         ):
             why = f"{name} does not look like {feature.unit}. Convert it, or add a unit column."
             table.refuse("value", marked, why)
+    converted = rows["feature"].isin(rows["feature"][(steps != [1, 0]).any(axis=1)])
+    why = "the value has no unit, and others of this feature are not in the catalogue's. Give it."
+    table.refuse("value", converted & (units == "") & rows["value"].notna(), why)
     return steps.T

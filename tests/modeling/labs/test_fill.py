@@ -105,14 +105,20 @@ def test_filling_again_never_takes_an_estimate_as_measured(run):
     assert run(once).text == once
 
 
-def test_a_unit_column_is_honored_both_ways(fill):
-    text = "patient,time,feature,value,unit\n" + (
+def test_it_says_when_a_later_measurement_was_too_far_to_use(run):
+    assert "past alone" not in run(HEADER + GAP + "007,2026-03-02T14:00,bun,\n").output
+    assert "From the past alone: 1," in run(HEADER + GAP.replace("03-02", "03-05")).output
+
+
+@pytest.mark.parametrize("column", ["unit", "Units"])
+def test_a_unit_column_is_honored_both_ways(fill, column):
+    text = f"patient,time,feature,value,{column}\n" + (
         "a,2026-03-01T06:00,Glucose,10,mmol/L\n"
         "a,2026-03-01T14:00,glucose,,mmol/L\n"
         "a,2026-03-01T14:00,glucose,,\n"
     )
     filled = fill(text)
-    assert filled.unit[2] == "mg/dL"
+    assert filled[column][2] == "mg/dL"
     assert filled.value[2] == pytest.approx(filled.value[1] * 18.015, rel=2e-3)
     assert 110 < filled.value[2] < 200
 
@@ -133,6 +139,10 @@ def test_an_impossible_value_is_returned_and_reported_but_not_used(run, fill):
         (HEADER.replace("time", "x") + GAP, "no column for time"),
         (HEADER + "a,2026-03-01,creatinine,88\n" * 12, "creatinine does not look like mg/dL"),
         ("patient,time,feature,value,low\na,2026-03-01,bun,9,7\n", "column 'low'"),
+        (
+            "patient,time,feature,value,unit\na,2026-03-01,bun,9,mmol/L\na,2026-03-02,bun,8,\n",
+            "row 3: the value has no unit",
+        ),
     ],
 )
 def test_bad_input_is_named(run, text, named):

@@ -79,6 +79,7 @@ def test_evaluating_the_training_table_keeps_to_the_patients_set_aside(bedside, 
 
 def test_the_baselines_agree_with_a_plain_count(bedside, rows, trained, tmp_path):
     bedside("labs", "evaluate", trained / "series.csv", "-o", tmp_path / "check")
+    assert "Troponin: no network" not in (tmp_path / "check/report.html").read_text()  # not tested
     scores = json.loads((tmp_path / "check/metrics.json").read_text())["scores"]
     score = next(each for each in scores if (each["lab"], each["trial"]) == ("wbc", "gap"))
     reach = load_labs().card.parts[0].rules["wbc"]["gap"].reach_hours
