@@ -129,6 +129,7 @@ class About(Record):
     lead_with_rank: bool = False  # the period's rate is too far from today's to lead with
     facts: Facts = Facts()
     provenance: dict[str, str] = Field({})
+    training_digests: dict[str, str] = Field({})  # by which `validate` knows a site's training rows
 
     @property
     def windows(self) -> dict[str, timedelta]:

@@ -39,7 +39,7 @@ class RiskModel:
         complete = np.flatnonzero(~gaps.any(axis=1))
         for batch in _batches(complete, COMPLETE_ROWS_AT_ONCE):
             results[:, batch] = self.predict(matrix[batch])
-        for rows in _with_the_same_gaps(gaps):
+        for rows in with_the_same_gaps(gaps):
             firsts, repeats = distinct_rows(matrix[rows])
             batches = _batches(rows[firsts], ROWS_WITH_GAPS_AT_ONCE)
             found = [_summary(*self.possible_risks(matrix[batch])[1:]) for batch in batches]
@@ -69,7 +69,7 @@ def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
-def _with_the_same_gaps(gaps: np.ndarray) -> list[np.ndarray]:
+def with_the_same_gaps(gaps: np.ndarray) -> list[np.ndarray]:
     rows = np.flatnonzero(gaps.any(axis=1))
     if not len(rows):
         return []

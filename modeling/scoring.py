@@ -1,5 +1,6 @@
 """What `assess` would say of each row of a table, shared out among workers."""
 
+from collections.abc import Collection
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -33,9 +34,11 @@ class Scores:
         return ~np.isnan(self.risks.risk)
 
 
-def score_table(bundle: Bundle, table: Table, executor: Executor, screen: bool = True) -> Scores:
-    """Without `screen`, the card's rules see the model's inputs and no other column."""
-    deciding = {*bundle.card.rule_features(*REFUSING), "supplemental_oxygen"} if screen else set()
+def score_table(
+    bundle: Bundle, table: Table, executor: Executor, unseen: Collection[str] = ()
+) -> Scores:
+    """The card's rules do not see the `unseen` columns, unless they are inputs."""
+    deciding = {*bundle.card.rule_features(*REFUSING), "supplemental_oxygen"} - set(unseen)
     others = [name for name in bundle.card.rule_features() if name in deciding and name in table]
     rows = input_matrix(table, [*bundle.features, *(CATALOGUE[name] for name in others)])
     inputs = len(bundle.features)

@@ -8,8 +8,10 @@ from scipy.stats import norm, qmc
 from feature_catalogue import BedsideError, Feature
 from modeling.evaluation.performance import SMALLEST_GROUP
 from modeling.population import POINTS, Margin, Population, Rates
+from modeling.risks import with_the_same_gaps
 
 AGE_EDGES = [30.0, 40.0, 50.0, 60.0, 70.0, 80.0]
+FEWEST_KNOWN = 2 * SMALLEST_GROUP
 KNOTS = 41
 CANDIDATES = 2048
 PROBES = 128
@@ -17,9 +19,9 @@ PROBES = 128
 
 def summarise(features: Sequence[Feature], matrix: np.ndarray) -> Population:
     for feature, values in zip(features, matrix.T, strict=True):
-        if np.count_nonzero(~np.isnan(values)) < 2 * SMALLEST_GROUP:
+        if np.count_nonzero(~np.isnan(values)) < FEWEST_KNOWN:
             raise BedsideError(
-                f"{feature.name} is known for under {2 * SMALLEST_GROUP} of the patients who "
+                f"{feature.name} is known for under {FEWEST_KNOWN} of the patients who "
                 "calibrate the model, which is too few to say what a missing value could be."
             )
     places = {feature.name: place for place, feature in enumerate(features)}
@@ -36,6 +38,15 @@ def summarise(features: Sequence[Feature], matrix: np.ndarray) -> Population:
         rates=[_rates(place, features[place], matrix, age, sex) for place in others],
         points=(_sobol(len(features), POINTS, seed=0) * POINTS).astype(int).T.tolist(),
     )
+
+
+def with_drawn(population: Population, matrix: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """The rows, with their gaps in the marked inputs drawn once from another population."""
+    gaps, drawn = np.isnan(matrix), matrix.copy()
+    points = np.random.default_rng(0).integers(POINTS, size=matrix.shape) * 2 + 1
+    for rows in with_the_same_gaps(gaps):
+        drawn[rows] = population.fill(matrix[rows], points[rows])
+    return np.where(inputs, drawn, matrix)
 
 
 def made_up_patients(population: Population, count: int, seed: int) -> np.ndarray:

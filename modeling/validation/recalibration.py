@@ -1,13 +1,16 @@
 """The same members, with a site's calibration, thresholds and population."""
 
+from itertools import compress
+
 import numpy as np
 
 from feature_catalogue import BedsideError
 from modeling import wording
-from modeling.bundle import Bundle
+from modeling.bundle import Bundle, risks_and_ranges
 from modeling.card import Evaluation
-from modeling.evaluation.performance import SMALLEST_GROUP
+from modeling.evaluation.performance import Performance
 from modeling.packaging import amended, package
+from modeling.summarising import FEWEST_KNOWN, summarise, with_drawn
 from modeling.tables.table import FEWEST_EVENTS
 from modeling.validation.result import Result
 from modeling.validation.sample import Sample
@@ -15,8 +18,13 @@ from modeling.validation.sample import Sample
 
 def recalibrate(bundle: Bundle, sample: Sample, site: str, period: str) -> Result:
     """The result's figures are cross-fitted."""
-    _check(bundle, sample)
+    _check(sample)
     card = bundle.card
+    # A site that hardly measures an input cannot say what it could be, so the old population does.
+    rare = (~np.isnan(sample.matrix)).sum(axis=0) < FEWEST_KNOWN
+    population = summarise(
+        bundle.features, with_drawn(bundle.model.population, sample.matrix, rare)
+    )
     where = " in ".join(filter(None, [site, period]))
     facts = card.facts.model_copy(
         update={
@@ -25,6 +33,11 @@ def recalibrate(bundle: Bundle, sample: Sample, site: str, period: str) -> Resul
             "limits": [
                 f"It was recalibrated at {where}. Limits below that concern its original rates "
                 "or calibration no longer apply.",
+                *(
+                    f"{feature.label} was hardly ever known there, so what a missing one could be "
+                    "is still taken from the original patients."
+                    for feature in compress(bundle.features, rare)
+                ),
                 *card.facts.limits,
             ],
             "updates": f"This is {card.name} {card.version}, recalibrated at {site}. It never "
@@ -40,17 +53,36 @@ def recalibrate(bundle: Bundle, sample: Sample, site: str, period: str) -> Resul
         facts=facts,
         provenance=card.provenance | {"recalibrated_from": f"{card.name} {card.version}"},
     )
-    new = package(about, bundle.features, bundle.model.ensemble, sample.patients, rules=card.rules)
+    new = package(
+        about,
+        bundle.features,
+        bundle.model.ensemble,
+        sample.patients,
+        rules=card.rules,
+        population=population,
+    )
     own = Evaluation(title=wording.cohort(card), external=False, performance=card.performance)
     earlier = [
         each.model_copy(update={"title": f"Before recalibration: {each.title}"})
         for each in (own, *card.evaluations)
     ]
-    new = amended(new, evaluations=earlier, spo2_on_oxygen_at_most=card.spo2_on_oxygen_at_most)
+    new = amended(
+        new,
+        performance=_with_served_ranking(new, sample),
+        evaluations=earlier,
+        spo2_on_oxygen_at_most=card.spo2_on_oxygen_at_most,
+    )
     return Result(new, sample, new.card.performance, site)
 
 
-def _check(bundle: Bundle, sample: Sample) -> None:
+def _with_served_ranking(bundle: Bundle, sample: Sample) -> Performance:
+    """One calibration keeps the patients' order. Pooling five shuffles it, and lowers the AUROC."""
+    served = sample.patients.performance(risks_and_ranges(bundle, sample.matrix).risk)
+    ranking = {name: getattr(served, name) for name in ("auroc", "auprc", "age_alone")}
+    return bundle.card.performance.model_copy(update=ranking)
+
+
+def _check(sample: Sample) -> None:
     n, events = len(sample.outcomes), int(sample.outcomes.sum())
     if min(events, n - events) < FEWEST_EVENTS:
         left_out = sample.left_out.total()
@@ -59,9 +91,3 @@ def _check(bundle: Bundle, sample: Sample) -> None:
             + (f", once {left_out:,} are left out" if left_out else "")
             + f". Recalibration needs {FEWEST_EVENTS} rows with the outcome, and as many without."
         )
-    for feature, known in zip(bundle.features, (~np.isnan(sample.matrix)).sum(axis=0), strict=True):
-        if known < SMALLEST_GROUP:
-            raise BedsideError(
-                f"{sample.source} has {feature.name} in {known} of the rows used. The site's "
-                f"population needs at least {SMALLEST_GROUP}: map it, or train a model without it."
-            )

@@ -54,9 +54,12 @@ def report_lines(report: Report) -> list[str]:
 def _report(result: Result, title: str, context: str, beside: Mapping[str, Performance]) -> Report:
     card, sample, judgement = result.model.card, result.sample, result.judgement
     subtitle = [wording.capitalised(wording.outcome(card)), sample.source, sample.span]
+    step = NEXT_STEP[judgement.verdict]
+    if judgement.verdict == Verdict.FIT and not result.validates:
+        step = "But these rows cannot validate it: see the warning."
     return Report(
         f"{title} at {result.site}",
-        f"{judgement.reason} {NEXT_STEP[judgement.verdict]}",
+        f"{judgement.reason} {step}",
         [context, *_findings(result)],
         [*performance_sections(result.performance, beside), _rows_section(result), _method(result)],
         result.warnings,

@@ -14,8 +14,10 @@ from modeling.validation.verdict import Judgement, Verdict, judge
 
 METRICS_FORMAT = 1
 SYNTHETIC_TABLE = "These patients are synthetic. The figures say nothing of real ones."
-UNSCREENED = (
-    "All of them are too ill for this model. They are kept only because they are synthetic."
+UNSCREENED = "Patients who are too ill for this model were kept, only because they are synthetic."
+TRAINED_ON = (
+    "The model was trained on {:,} of these rows, so the figures are too good and do not validate "
+    "it. Test it on later patients alone, with --since."
 )
 
 
@@ -32,14 +34,19 @@ class Result:
 
     @property
     def validates(self) -> bool:
-        return self.judgement.verdict == Verdict.FIT and not self.sample.synthetic
+        no_evidence = self.sample.synthetic or self.sample.trained_on.any()
+        return self.judgement.verdict == Verdict.FIT and not no_evidence
 
     @property
     def warnings(self) -> list[str]:
         notices = [each.text for each in model_notices(self.model.card) if each.kind == "synthetic"]
         if self.sample.synthetic and not notices:
             notices.append(SYNTHETIC_TABLE)
-        return [*notices, UNSCREENED] if self.sample.unscreened else notices
+        if self.sample.unscreened:
+            notices.append(UNSCREENED)
+        if seen := self.sample.trained_on.sum():
+            notices.append(TRAINED_ON.format(seen))
+        return notices
 
     def bundle(self) -> Bundle:
         """The model, with a card that says whether it is validated here."""

@@ -18,6 +18,7 @@ from modeling.rules import as_counted
 from modeling.scoring import score_table
 from modeling.tables import Table
 from modeling.tables.matrix import report_ages, report_groups
+from modeling.training_rows import trained_on
 
 TIME_COLUMNS = ("at", "date")
 AMPLE_EVENTS = 200
@@ -33,6 +34,7 @@ class Sample:
     ages: np.ndarray | None
     groups: dict[str, np.ndarray]
     times: pd.DatetimeIndex | None
+    trained_on: np.ndarray  # the rows that the model has seen
     left_out: Counter[str]  # rows, by the reason
     unscreened: bool  # it keeps synthetic patients who are too ill for the model
 
@@ -72,6 +74,7 @@ class Sample:
             ages=None if self.ages is None else self.ages[kept],
             groups={heading: labels[kept] for heading, labels in self.groups.items()},
             times=None if self.times is None else self.times[kept],
+            trained_on=self.trained_on[kept],
             left_out=left_out,
         )
 
@@ -116,10 +119,11 @@ def read_sample(
     )
     time = time or next((name for name in TIME_COLUMNS if name in table), None)
     times = pd.DatetimeIndex(table.times(time)) if time else None
-    scores = score_table(bundle, table, executor)
-    # Synthea gives every COVID-19 patient a low SpO2, which would leave nothing to practise on.
-    if unscreened := table.synthetic and not scores.applies.any():
-        scores = score_table(bundle, table, executor, screen=False)
+    # An outcome such as `ventilated` came later, so it is no reason to leave a patient out.
+    scores = score_table(bundle, table, executor, unseen=[table.header(outcome).name])
+    # Synthea makes nearly every COVID-19 patient hypoxic, which would leave nothing to practise on.
+    if unscreened := table.synthetic and not outcomes[scores.applies].any():
+        scores = score_table(bundle, table, executor, unseen=table.names)
     card, oxygen = bundle.card, scores.others.get("supplemental_oxygen", np.nan)
     whole = Sample(
         unscreened=unscreened,
@@ -131,6 +135,7 @@ def read_sample(
         ages=ages,
         groups={heading: labels.to_numpy() for heading, labels in groups.items()},
         times=None if times is None or times[scores.applies].isna().all() else times,
+        trained_on=trained_on(card.training_digests, scores.matrix, outcomes, times),
         left_out=Counter(),
     )
     return whole.without(scores.reasons)

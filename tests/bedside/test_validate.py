@@ -11,8 +11,10 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from benchmarks.made_up_tables import made_up_table
 from feature_catalogue import Snapshot
 from modeling.assessor import assess
-from modeling.bundle import load_bundle
-from modeling.tables import write_table
+from modeling.bundle import load_bundle, save_bundle
+from modeling.packaging import amended
+from modeling.tables import read_table, write_table
+from modeling.training_rows import table_digests
 
 
 def site(rows=4000, odds=1, years_ago=0):
@@ -87,6 +89,52 @@ def test_nothing_else_validates_a_model(metrics, tmp_path, table, verdict, reaso
     assert not (tmp_path / "validate" / "model").exists()
 
 
+def test_the_rows_that_trained_a_model_cannot_validate_it(run, metrics, tmp_path):
+    old, model = site(1500, years_ago=1), tmp_path / "trained"
+    write_table(old, tmp_path / "old.csv")
+    bundle = load_bundle("admission")
+    digests = table_digests(read_table(tmp_path / "old.csv"), bundle.features, "outcome")
+    save_bundle(amended(bundle, training_digests=digests), model)
+    corrected = old.assign(outcome=old["outcome"].mask(old["at"].dt.month == 12, 1))
+    next_export = pd.concat([site(1500), corrected])
+
+    for table in (old.drop(columns="at").iloc[::-1], next_export):
+        assert "trained on 1,500 of these rows" in metrics(table, model=model)["notices"][0]
+        assert not (tmp_path / "validate" / "model").exists()
+    assert "fit for use" in run("recalibrate", old, model=model).output
+    assert load_bundle(tmp_path / "recalibrate").card.validation is None
+
+    assert metrics(next_export, "--since", "2025-01-01", model=model)["notices"] == []
+    assert load_bundle(tmp_path / "validate" / "model").card.validation.n == 1500
+
+
+def test_ventilation_as_the_outcome_leaves_nobody_out(metrics):
+    table = site(300).rename(columns={"outcome": "ventilated"})
+    assert metrics(table, "--outcome", "ventilated")["n"] == 300
+
+
+def test_a_synthetic_table_with_a_few_well_patients_can_be_practised_on(metrics):
+    table = site(300).assign(synthetic=True).eval("ventilated = (outcome == 1) | (age > 40)")
+    assert metrics(table)["n"] == 300
+
+
+def test_recalibration_keeps_the_ranking(run, metrics, tmp_path):
+    table = site(200, odds=2)
+    run("recalibrate", table)
+    assert load_bundle(tmp_path / "recalibrate").card.performance.auroc.value == pytest.approx(
+        metrics(table)["auroc"]
+    )
+
+
+def test_an_input_that_a_site_never_measures_keeps_its_old_population(run, tmp_path):
+    assert run("recalibrate", site(300).assign(crp=np.nan)).exit_code == 0
+    old, new = (load_bundle(each) for each in ("admission", tmp_path / "recalibrate"))
+    place = old.card.input_names.index("crp")
+    medians = [each.model.population.margins[place].value(np.zeros(1)) for each in (old, new)]
+    assert medians[1] == pytest.approx(medians[0], rel=0.3)
+    assert "CRP was hardly ever known there" in new.card.facts.limits[1]
+
+
 def test_recalibration_learns_the_recent_period(run, metrics, tmp_path):
     table = pd.concat([site(3000, odds=2, years_ago=5), site(odds=0.3)])
     assert run("recalibrate", table, "--site", "Mercy").exit_code == 0
@@ -130,7 +178,6 @@ def test_a_small_synthetic_table_marks_its_bundle(run, tmp_path):
     ("table", "options", "message"),
     [
         (lambda: site(40), [], "Recalibration needs 20 rows"),
-        (lambda: site(300).assign(crp=np.nan), [], "has crp in 0 of the rows"),
         (lambda: site(300).eval("crp = crp / 10"), [], "look like mg/dL"),
         (lambda: site(300).assign(ventilated=True), [], "300 rows were left out: This model does"),
         (lambda: site(300).drop(columns="at"), ["--since", "2025-01-01"], "--since needs dates"),
