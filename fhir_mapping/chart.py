@@ -1,13 +1,13 @@
 """A chart as Bedside keeps it: the dated records that bear on a feature, and the visits."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 from functools import cache
 from operator import attrgetter
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -20,10 +20,11 @@ ONGOING = datetime(3000, 1, 1, tzinfo=UTC)
 # Series that are no feature's.
 DEATH = "death"
 FIRST_CONDITION = "first_condition"  # shows that someone has taken a history
+FIRST_UNCODED = "first_uncoded"  # a Condition in no code system that Bedside knows
 
 VisitKind = Literal["inpatient", "emergency", "other"]
 
-_TIME, _ZONELESS = attrgetter("time"), attrgetter("zoneless")
+_TIME, _START, _ZONELESS = attrgetter("time"), attrgetter("start"), attrgetter("zoneless")
 
 
 class Part(StrEnum):
@@ -45,6 +46,7 @@ class Failure:
     part: Part
     reason: str
     withheld: bool = False  # the server answered, but said that it keeps some records back
+    refused: bool = False  # the server will not do the search, so asking again changes nothing
 
 
 class Record(NamedTuple):
@@ -60,6 +62,8 @@ class Record(NamedTuple):
     began: datetime | None = None  # an onset before `time`
     ended: datetime | None = None
     encounter: str | None = None
+    onset_only: bool = False  # a diagnosis that does not say when it was written down
+    issued: datetime | None = None  # when the lab reported a sample taken at `time`
 
     @property
     def onset(self) -> datetime:
@@ -82,6 +86,9 @@ class Visit(NamedTuple):
         return self._replace(start=self.start.replace(tzinfo=zone), end=end)
 
 
+Dated = TypeVar("Dated", Record, Visit)
+
+
 @dataclass(frozen=True)
 class Chart:
     patient_id: str
@@ -97,10 +104,8 @@ class Chart:
 
     def as_of(self, at: datetime) -> Self:
         """The chart without what came after `at`. A date alone is read in the zone of `at`."""
-        series = {name: _records_until(records, at) for name, records in self.series.items()}
-        visits = (visit.in_zone(at.tzinfo) if visit.zoneless else visit for visit in self.visits)
-        begun = sorted((visit for visit in visits if visit.start <= at), key=lambda v: v.start)
-        return replace(self, series=series, visits=begun)
+        series = {name: _until(records, at, _TIME) for name, records in self.series.items()}
+        return replace(self, series=series, visits=_until(self.visits, at, _START))
 
     def first_time(self) -> datetime | None:
         """When the earliest dated record or visit is from."""
@@ -121,8 +126,8 @@ def _json() -> TypeAdapter[Chart]:
     return TypeAdapter(Chart)
 
 
-def _records_until(records: list[Record], at: datetime) -> list[Record]:
-    if any(map(_ZONELESS, records)):
-        moved = (record.in_zone(at.tzinfo) if record.zoneless else record for record in records)
-        records = sorted(moved, key=_TIME)
-    return records[: bisect_right(records, at, key=_TIME)]
+def _until(entries: list[Dated], at: datetime, time: Callable[[Dated], datetime]) -> list[Dated]:
+    if any(map(_ZONELESS, entries)):
+        moved = (entry.in_zone(at.tzinfo) if entry.zoneless else entry for entry in entries)
+        entries = sorted(moved, key=time)
+    return entries[: bisect_right(entries, at, key=time)]

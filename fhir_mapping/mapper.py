@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from operator import attrgetter
 
 from feature_catalogue import CATALOGUE
 from feature_catalogue.measures import MEASURES, PANELS
 from fhir_mapping.chart import (
     FIRST_CONDITION,
+    FIRST_UNCODED,
     ONGOING,
     UNDATED,
     Chart,
@@ -20,10 +22,10 @@ from fhir_mapping.derived import with_derived
 from fhir_mapping.elements import Json, patient_of
 from fhir_mapping.facts import Banner, Facts, Gap
 from fhir_mapping.parts import observation_part
-from fhir_mapping.resources import read_resource
+from fhir_mapping.resources import needs_patient, read_resource
 from fhir_mapping.resources.observation import QUESTIONS
 from fhir_mapping.site_mapping import STANDARD, SiteMapping
-from fhir_mapping.vocabulary import vocabulary
+from fhir_mapping.vocabulary import Vocabulary, vocabulary
 
 
 class ChartBuilder:
@@ -36,8 +38,13 @@ class ChartBuilder:
         self._gaps: Counter[Gap] = Counter()
 
     def add(self, resource: Json) -> None:
-        if isinstance(resource, dict) and patient_of(resource) == self.patient_id:
+        if not isinstance(resource, dict):
+            return
+        patient = patient_of(resource)
+        if patient == self.patient_id:
             read_resource(resource, self._words, self.facts, self._gaps)
+        elif patient is None and needs_patient(resource):
+            self.facts.skipped.append("Records that name no patient")
 
     def build(self, failures: Iterable[Failure] = ()) -> Chart:
         return assemble(self.patient_id, self.facts, failures)
@@ -64,8 +71,8 @@ def assemble(patient_id: str, facts: Facts, failures: Iterable[Failure] = ()) ->
         for name, records in sorted(with_derived(facts.series).items())
         if records
     }
-    if FIRST_CONDITION in series:
-        del series[FIRST_CONDITION][1:]
+    for name in series.keys() & {FIRST_CONDITION, FIRST_UNCODED}:
+        del series[name][1:]
     skipped = sorted(Counter(facts.skipped).items())
     return Chart(
         patient_id,
@@ -91,6 +98,9 @@ def _placed(name: str, record: Record, visit: Visit | None) -> Record:
     procedure = record.source.startswith("Procedure/")
     if procedure and record.ended == ONGOING and visit.end and visit.kind != "other":
         record = record._replace(ended=visit.end)
+    if record.onset_only and record.time < visit.start and name != "covid19":
+        # Its onset was filled in with hindsight, at that encounter.
+        return record._replace(time=visit.start, began=record.time, zoneless=visit.zoneless)
     if record.time != UNDATED:
         return record
     # A stay's diagnoses are coded at discharge, so dating them earlier would leak its outcome.
@@ -102,7 +112,11 @@ def _placed(name: str, record: Record, visit: Visit | None) -> Record:
 
 def observation_codes(part: Part, mapping: SiteMapping = STANDARD) -> Mapping[str, frozenset[str]]:
     """For each feature of a part, the "system|code" of every Observation that can give it."""
-    words = vocabulary(mapping)
+    return _observation_codes(part, vocabulary(mapping))
+
+
+@lru_cache(maxsize=128)
+def _observation_codes(part: Part, words: Vocabulary) -> Mapping[str, frozenset[str]]:
     found: dict[str, frozenset[str]] = defaultdict(frozenset)
     for name, lists in words.lists.entries.items():
         uri = words.system(name).uri

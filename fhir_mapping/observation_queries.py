@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from fhir_mapping.chart import Part
 from fhir_mapping.elements import Json, objects
 from fhir_mapping.mapper import observation_codes
-from fhir_mapping.search import query
+from fhir_mapping.search import Parameters, encoded, query
 from fhir_mapping.site_mapping import SiteMapping
 
 CATEGORIES = {Part.VITALS: "vital-signs", Part.LABS: "laboratory", Part.SOCIAL: "social-history"}
+# Where coma scales and smoking status are often filed.
+SPARE_CATEGORY = "survey"
 # IIS, which Epic runs on, refuses a query string of over 2,048 characters.
 MAX_CODES_LENGTH = 1_750
-
-Parameters = Mapping[str, str | list[str]]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class ObservationSearch:
     part: Part
     codes_by_feature: Mapping[str, frozenset[str]]  # each code as "system|code"
 
-    @property
+    @cached_property
     def codes(self) -> frozenset[str]:
         return frozenset().union(*self.codes_by_feature.values())
 
@@ -37,9 +37,10 @@ class ObservationSearch:
     def by_codes(
         self, codes: frozenset[str] | None = None, more: Parameters | None = None
     ) -> list[str]:
+        start = query("Observation", patient=self.patient_id)
+        end = f"&{encoded(more)}" if more else ""
         return [
-            query("Observation", patient=self.patient_id, code=",".join(group), **(more or {}))
-            for group in _groups(self.codes if codes is None else codes)
+            f"{start}&{group}{end}" for group in _groups(self.codes if codes is None else codes)
         ]
 
 
@@ -68,11 +69,11 @@ def mentions(observation: Json, bare_codes: set[str]) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _groups(codes: frozenset[str]) -> list[list[str]]:
-    """As few lists as fit in an address, dealt evenly so that their pages are even too."""
+def _groups(codes: frozenset[str]) -> list[str]:
+    """As few `code` parameters as fit in an address, dealt evenly so that their pages are even."""
     ordered = sorted(codes)
     for count in range(1, len(ordered)):
-        groups = [ordered[start::count] for start in range(count)]
-        if all(len(query("", code=",".join(group))) <= MAX_CODES_LENGTH for group in groups):
+        groups = [encoded({"code": ",".join(ordered[start::count])}) for start in range(count)]
+        if all(len(group) < MAX_CODES_LENGTH for group in groups):
             return groups
-    return [[code] for code in ordered]
+    return [encoded({"code": code}) for code in ordered]

@@ -9,14 +9,11 @@ from concurrent.futures import Future, wait
 from datetime import datetime
 
 from fhir_mapping.chart import Part
-from fhir_mapping.observation_queries import ObservationSearch, mentions, tokens
-from fhir_mapping.reading import Reading
+from fhir_mapping.observation_queries import SPARE_CATEGORY, ObservationSearch, mentions, tokens
+from fhir_mapping.reading import NoAccessError, Reading
 from fhir_mapping.search import Page
 from fhir_mapping.session import EhrError, unless_refused
 from fhir_mapping.vital_days import read_days_that_matter, worth_narrowing
-
-# Where coma scales and smoking status are often filed.
-SPARE_CATEGORY = "survey"
 
 
 def read_observations(
@@ -32,7 +29,7 @@ def read_observations(
         pages = [attempt.result() for attempt in attempts]
     except EhrError as error:
         _read_by_category(reading, search, sample)
-        if error.is_refusal:
+        if error.is_refusal or isinstance(error, NoAccessError):
             return
         raise
     if not _codes_are_honored(search.codes, sample, pages):

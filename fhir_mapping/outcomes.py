@@ -6,6 +6,7 @@ SERIOUS = ("fatal", "error")
 # Warnings that mean records were left out. Epic's 59204 arrives as `suppressed`; its 4101 (no
 # results) and 4119 (a routine caution) arrive as `processing`, and mean nothing is missing.
 INCOMPLETE = ("suppressed", "incomplete", "too-costly", "timeout", "forbidden")
+REFUSING = ("forbidden", "not-supported")
 
 
 def explanation(outcome: Json) -> str:
@@ -20,6 +21,10 @@ def explanation(outcome: Json) -> str:
 
 def only_withholds(outcome: Json) -> bool:
     return all(issue.get("code") == "suppressed" for issue in _losses(outcome))
+
+
+def refuses(outcome: Json) -> bool:
+    return any(issue.get("code") in REFUSING for issue in _losses(outcome))
 
 
 def _losses(outcome: Json) -> list[Json]:

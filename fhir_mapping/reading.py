@@ -1,9 +1,10 @@
 """One read of one chart: its searches run side by side, and are mapped as their pages arrive."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 from urllib.parse import urljoin
@@ -13,13 +14,14 @@ from fhirclient.server import FHIRServer
 from fhir_mapping.chart import Chart, Failure, Part
 from fhir_mapping.elements import Json
 from fhir_mapping.mapper import ChartBuilder
+from fhir_mapping.outcomes import refuses
 from fhir_mapping.search import Page, first_page, pages_after, parse_page
 from fhir_mapping.session import EhrError
 
 T = TypeVar("T")
 
-# More than a read ever starts, since a search may wait for the searches that it started.
-MAX_THREADS = 64
+# More than a worker's reads ever start, since a search may wait for the searches that it started.
+MAX_THREADS = 2048
 MAPPING_INTERVAL = 0.04
 LABELS = {
     Part.PATIENT: "The patient's details",
@@ -30,6 +32,16 @@ LABELS = {
     Part.LABS: "Lab results",
     Part.SOCIAL: "Social history",
 }
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """Kept from one read to the next. A forked process needs its own."""
+    return ThreadPoolExecutor(MAX_THREADS, "read")
+
+
+class NoAccessError(EhrError):
+    """A CDS Hooks call lacks an answer, and gave no token to ask for it."""
 
 
 class Reading:
@@ -45,13 +57,12 @@ class Reading:
         self._unmapped: deque[list[Json]] = deque()
         self._seen: set[str] = set()
         self._failures: set[Failure] = set()
-        self._threads = ThreadPoolExecutor(MAX_THREADS, "read")
         self.errors: dict[Part, EhrError] = {}
 
     @property
     def server(self) -> FHIRServer:
         if self._server is None:
-            raise EhrError("The EHR sent neither these records nor access to them.")
+            raise NoAccessError("The EHR sent neither these records nor access to them.")
         return self._server
 
     @property
@@ -59,7 +70,7 @@ class Reading:
         return not self._seen
 
     def start(self, work: Callable[..., T], *arguments: Any) -> Future[T]:
-        return self._threads.submit(work, *arguments)
+        return _threads(os.getpid()).submit(work, *arguments)
 
     def side_by_side(self, work: Callable[[Part, T], None], part: Part, items: Iterable[T]) -> None:
         """Does the work for every item. One that fails does not cut the others short."""
@@ -82,7 +93,7 @@ class Reading:
         self.later_pages(part, self.first_page(part, search))
 
     def add(self, resources: list[Json]) -> None:
-        """Leaves the mapping to the thread that waits, so that the next page is asked for first."""
+        """Leaves the mapping for later, so that the next page is asked for first."""
         self._unmapped.append(resources)
 
     def chart_so_far(self) -> Chart:
@@ -98,8 +109,7 @@ class Reading:
                 self._await(future)
             except EhrError as error:
                 self.errors[part] = error
-                self._fail(part, str(error))
-        self._threads.shutdown(wait=False)
+                self._fail(part, str(error), refused=error.is_refusal)
         with self._lock:
             self._map()
             return self._builder.build(sorted(self._failures, key=str))
@@ -122,19 +132,26 @@ class Reading:
                     self._builder.add(resource)
 
     def _given_page(self, search: str) -> Page | None:
-        if search in self.given:
+        if (answer := self.given.get(search)) is None:
+            return None
+        try:
+            base = self._server.base_uri if self._server else ""
+            return parse_page(answer, urljoin(base, search))
+        except EhrError as error:
             # An OperationOutcome in its place means that the EHR's own attempt failed.
-            with suppress(EhrError):
-                base = self._server.base_uri if self._server else ""
-                return parse_page(self.given[search], urljoin(base, search))
-        return None
+            if self._server is None and refuses(answer):
+                raise EhrError(str(error), 403) from error
+            return None
 
     def _take(self, part: Part, page: Page) -> None:
         self.add(page.resources)
         if page.gap:
-            self._fail(part, page.gap, page.withheld)
+            self._fail(part, page.gap, withheld=page.withheld)
+        if not page.next_url:
+            with self._lock:
+                self._map()
 
-    def _fail(self, part: Part, reason: str, withheld: bool = False) -> None:
+    def _fail(self, part: Part, reason: str, **kind: bool) -> None:
         sentence = f"{LABELS[part]} could not be read in full. {reason}"
         with self._lock:
-            self._failures.add(Failure(part, sentence, withheld))
+            self._failures.add(Failure(part, sentence, **kind))

@@ -1,6 +1,6 @@
 """One FHIR search, followed page by page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode, urljoin
@@ -15,9 +15,11 @@ MAX_PAGES = 2_500
 MAX_RESOURCES = 250_000
 
 # Most servers cap `_count` in silence, but Oracle Health refuses it for some types. Each is tried
-# in turn, and the one that a server took for a type is remembered.
+# in turn, starting from the one that the server last took for that type.
 PAGE_SIZES = ("&_count=1000", "&_count=200", "")
 _page_size_taken: dict[tuple[str, str], str] = {}
+
+Parameters = Mapping[str, str | list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,11 @@ class Page:
 
 def query(resource_type: str, **parameters: str | list[str]) -> str:
     """A search's address, relative to the server's base."""
-    return f"{resource_type}?{urlencode(parameters, doseq=True, safe=':/,', quote_via=quote)}"
+    return f"{resource_type}?{encoded(parameters)}"
+
+
+def encoded(parameters: Parameters) -> str:
+    return urlencode(parameters, doseq=True, safe=":/,", quote_via=quote)
 
 
 def escaped(text: str) -> str:
@@ -41,13 +47,15 @@ def escaped(text: str) -> str:
 def first_page(server: FHIRServer, search: str) -> Page:
     """The first page, as large as the server allows."""
     key = (server.base_uri, search.partition("?")[0])
-    sizes = [_page_size_taken[key]] if key in _page_size_taken else list(PAGE_SIZES)
+    sizes = list(PAGE_SIZES[PAGE_SIZES.index(_page_size_taken.get(key, PAGE_SIZES[0])) :])
+    if key in _page_size_taken and "&code=" in search:
+        del sizes[1:]  # what is refused is then the codes
     while True:
         size = sizes.pop(0)
         try:
             page = fetch_page(server, search + size)
         except EhrError as error:
-            if error.status != 400 or not sizes:
+            if error.status not in (400, 422) or not sizes:
                 raise
         else:
             _page_size_taken[key] = size
@@ -64,7 +72,11 @@ def pages_after(server: FHIRServer, page: Page) -> Iterator[Page]:
         if len(seen) + 1 >= MAX_PAGES or resources >= MAX_RESOURCES:
             raise EhrError(f"The search is over {MAX_PAGES:,} pages or {MAX_RESOURCES:,} records.")
         seen.add(page.next_url)
-        page = fetch_page(server, page.next_url)
+        try:
+            page = fetch_page(server, page.next_url)
+        except EhrError as error:
+            # With its status, a page that has expired would pass for an unsupported search.
+            raise EhrError(str(error)) from error
         resources += len(page.resources)
         yield page
 

@@ -11,7 +11,7 @@ from fhirclient.server import FHIRServer
 from fhir_mapping.chart import Chart, Part
 from fhir_mapping.elements import objects
 from fhir_mapping.mapper import ChartBuilder, build_chart
-from fhir_mapping.observation_queries import observation_searches
+from fhir_mapping.observation_queries import SPARE_CATEGORY, observation_searches
 from fhir_mapping.observation_search import read_observations
 from fhir_mapping.reading import Reading
 from fhir_mapping.search import escaped, fetch_page, query
@@ -63,7 +63,7 @@ def read_server(
 
 
 def prefetch_templates() -> dict[str, str]:
-    """The first round of requests, for an EHR to answer in its CDS Hooks call."""
+    """The first requests, by code and by category, for an EHR to answer in its CDS Hooks call."""
     token = "{{context.patientId}}"
     return {
         key: search.replace(quote(token), token) for key, search in _first_searches(token).items()
@@ -118,6 +118,7 @@ def _first_searches(patient_id: str) -> dict[str, str]:
         searches[each.part.value] = each.by_category()
         for number, search in enumerate(each.by_codes(), 1):
             searches[f"{each.part.value}ByCode{number}"] = search
+    searches[SPARE_CATEGORY] = query("Observation", patient=patient_id, category=SPARE_CATEGORY)
     return searches
 
 

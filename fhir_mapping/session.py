@@ -1,8 +1,9 @@
 """A connection to one FHIR server that keeps its token at home and its waits within a deadline."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property, lru_cache
 from threading import Lock
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -43,6 +44,10 @@ class EhrError(BedsideError):
         """Whether the server will not do this, as opposed to could not just now."""
         return self.status in REFUSAL_STATUSES
 
+    @property
+    def may_pass(self) -> bool:
+        return self.status in RETRY_STATUSES or isinstance(self, NoAnswerError)
+
 
 class NoAnswerError(EhrError):
     """The connection failed or broke off. The server may or may not have acted."""
@@ -74,22 +79,40 @@ class EhrSession(PooledSession):
     """Every request passes through `send`, each hop of a redirect included."""
 
     def __init__(
-        self, base_url: str, token: str | None, refresh: Refresh | None, seconds: float
+        self,
+        base_url: str,
+        token: str | None,
+        refresh: Refresh | None,
+        seconds: float,
+        pauses: Sequence[float],
     ) -> None:
         super().__init__()
         self._origin = origin(base_url)
         self._token = token
         self._refresh = refresh
         self._refreshing = Lock()
+        self._pauses = pauses
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
         self.max_redirects = 5
         # HAPI otherwise repeats a search's earlier answer for a minute.
         self.headers.update({"Accept": FHIRJSONMimeType, "Cache-Control": "no-cache"})
-        # With one origin, the environment's proxy and CA bundle need looking up only once.
-        environment = self.merge_environment_settings(base_url, {}, None, None, None)
+        environment = _environment(base_url)
         self.proxies, self.verify = environment["proxies"], environment["verify"] or True
         self.trust_env = False
+        self._base_url = base_url.rstrip("/") + "/"
+
+    def read(self, url: str) -> requests.Response:
+        """As `get`, which spends a third of a search's time on preparing the same request again."""
+        if not url.startswith(self._base_url):
+            return self.get(url)
+        request = self._plain_get.copy()
+        request.url = url
+        return self.send(request, allow_redirects=True, verify=self.verify, proxies=self.proxies)
+
+    @cached_property
+    def _plain_get(self) -> requests.PreparedRequest:
+        return self.prepare_request(requests.Request("GET", self._base_url))
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         if origin(request.url or "") != self._origin:
@@ -115,7 +138,7 @@ class EhrSession(PooledSession):
         self, request: requests.PreparedRequest, options: dict[str, Any]
     ) -> requests.Response:
         # A POST that went unanswered may have been carried out, so it is never repeated here.
-        for pause in () if request.method == "POST" else RETRY_PAUSES:
+        for pause in () if request.method == "POST" else self._pauses:
             try:
                 response = self._once(request, options)
             except NoAnswerError:
@@ -169,12 +192,19 @@ class EhrSession(PooledSession):
         return left
 
 
+@lru_cache(maxsize=64)
+def _environment(base_url: str) -> Mapping[str, Any]:
+    """The proxy and CA bundle. Looking them up costs more than a request does."""
+    return PooledSession().merge_environment_settings(base_url, {}, None, None, None)
+
+
 def connect(
     base_url: str,
     token: str | None = None,
     *,
     refresh: Refresh | None = None,
     seconds: float = DEADLINE_SECONDS,
+    pauses: Sequence[float] = RETRY_PAUSES,
 ) -> FHIRServer:
     """A server for one piece of work, which has `seconds` from now for all of its requests."""
     scheme, host, _ = origin(base_url)
@@ -182,14 +212,16 @@ def connect(
     if scheme not in ("http", "https") or not host or len(base_url) <= 10:
         raise BedsideError(f"{base_url!r} is not the http(s) address of a FHIR server.")
     server = FHIRServer(None, base_uri=base_url)
-    server.session = EhrSession(base_url, token, refresh, seconds)
+    server.session = EhrSession(base_url, token, refresh, seconds, pauses)
     return server
 
 
 def call(server: FHIRServer, method: str, path: str, **options: Any) -> requests.Response:
     """A successful answer, or an EhrError with the server's own reason."""
     try:
-        response = server.session.request(method, urljoin(server.base_uri, path), **options)
+        session, url = server.session, urljoin(server.base_uri, path)
+        is_plain = method == "GET" and not options
+        response = session.read(url) if is_plain else session.request(method, url, **options)
     except (requests.RequestException, ValueError) as error:
         raise EhrError("The server pointed to an address that cannot be followed.") from error
     if response.status_code >= 300:

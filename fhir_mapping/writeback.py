@@ -17,7 +17,7 @@ from fhir_mapping.note_resources import (
     document_reference,
     risk_assessment,
 )
-from fhir_mapping.search import query, search_all
+from fhir_mapping.search import encoded, query, search_all
 from fhir_mapping.session import EhrError, call, json_object
 
 _MARK = re.compile(r" ?\(Bedside [0-9a-f]{12}\)")
@@ -89,7 +89,7 @@ def _write_once(server: FHIRServer, note: Note, resource: Json, look_only: bool)
 
 def _create(server: FHIRServer, note: Note, resource: Json) -> str:
     kind = resource["resourceType"]
-    condition = query(kind, identifier=f"{IDENTIFIER_SYSTEM}|{note.identifier}").partition("?")[2]
+    condition = encoded({"identifier": f"{IDENTIFIER_SYSTEM}|{note.identifier}"})
     headers = {"Content-Type": FHIRJSONMimeType, "If-None-Exist": condition}
     response = call(server, "POST", kind, data=orjson.dumps(resource), headers=headers)
     return _created(response, kind)

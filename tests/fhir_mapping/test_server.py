@@ -81,7 +81,7 @@ def test_each_demo_patient_equals_the_files(fhir_server):
 
 def test_a_usual_chart_takes_one_round_of_requests(fhir_server):
     ehr = fhir_server(long_stay("p", 40, 12, NOW))
-    together = threading.Barrier(len(prefetch_templates()))
+    together = threading.Barrier(len(prefetch_templates().keys() - {"survey"}))
     ehr.rule(lambda request: together.wait(20) < 0)
     assert_whole(ehr)
     assert len(ehr.requests) == together.parties
@@ -379,6 +379,32 @@ def test_prefetch_that_is_paged_absent_or_failed_is_fetched(ehr):
     assert_same_as_files(chart, ehr.resources, NOW)
     unaided = snapshot(read_server(None, "p", NOW, STANDARD, given), NOW)
     assert {unaided[name].status for name in ["age", "heart_failure"]} == {Status.UNREADABLE}
+
+
+@pytest.mark.parametrize("sent", [{}, REFUSED.body], ids=["left out", "refused"])
+def test_a_prefetch_by_category_alone_is_enough(fhir_server, sent):
+    ehr = fhir_server(long_stay("p", 12, 12, NOW))
+    given = {key: sent if "ByCode" in key else found for key, found in prefetch(ehr).items()}
+    assert_same_as_files(read_server(None, "p", NOW, STANDARD, given), ehr.resources, NOW)
+
+
+def test_a_later_page_that_is_gone_is_not_taken_for_an_unsupported_search(ehr):
+    coma_scale = observations(ehr, "9269-2")[0]
+    ehr.resources += [{**coma_scale, "id": f"survey-{number}"} for number in range(9)]
+    ehr.rule(lambda request: "code" in request.query and REFUSED)
+    ehr.rule(
+        lambda request: (
+            "survey" in request.target and "page" in request.query and Answer(status=404)
+        )
+    )
+    failures = {failure.part: failure.refused for failure in read(ehr).failures}
+    assert failures == {Part.VITALS: False, Part.SOCIAL: False}
+
+
+def test_a_page_size_that_the_server_no_longer_takes_is_given_up(ehr):
+    assert_whole(ehr)
+    ehr.rule(lambda request: request.path == "Condition" and "_count" in request.query and REFUSED)
+    assert_whole(ehr)
 
 
 def test_patients_are_found_by_name_or_id(fhir_server):

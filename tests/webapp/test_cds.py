@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from bedside.demo_ehr.hooks import hook_headers, hook_request
 from bedside.demo_ehr.patients import demo_resources
 from tests.fixtures.demo import JSON, running
+from tests.fixtures.fhir_server import outcome
 
 
 def service_url(demo):
@@ -151,6 +152,29 @@ def test_a_chart_that_cannot_be_read_is_a_412_and_not_silence(own):
     assert call(own, body | {"prefetch": {}}).status_code == 412
     only_patient = {"patient": body["prefetch"]["patient"]}
     assert call(own, body | {"prefetch": only_patient}).status_code == 412
+
+
+@pytest.mark.parametrize("refused", ["/fhir/Procedure", "social-history"])
+def test_a_search_that_is_always_refused_gives_the_pages_card(own, new_clinician, refused):
+    own.intercept = lambda request: ("", 403) if refused in request.url else None
+    page = new_clinician(own).launch("margaret-doyle", headers=JSON).json()
+    card = only_card(call(own, hook(own, "margaret-doyle", prefetch=None)))
+
+    assert card["extension"]["risk"] == page["risk"] > 0
+    assert "could not be read in full" in card["detail"]
+    assert call(own, hook(own, "sam-rivera", prefetch=None)).json() == {"cards": []}
+
+
+@pytest.mark.parametrize(("code", "status"), [("forbidden", 200), ("timeout", 412)])
+def test_a_prefetch_can_say_that_a_search_is_refused(demo, code, status):
+    body = hook(demo, fhirAuthorization=None)
+    body["prefetch"]["procedures"] = outcome(code, "No procedures")
+    assert call(demo, body).status_code == status
+
+
+def test_a_passing_fault_is_a_412_since_the_page_may_read_more(own, pauses):
+    own.intercept = lambda request: ("", 503) if "Procedure" in request.url else None
+    assert call(own, hook(own, prefetch=None)).status_code == 412
 
 
 def test_another_patients_prefetch_is_not_used(demo):

@@ -1,5 +1,6 @@
 """A `patient-view` call, and the chart that it gives or gives access to."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
@@ -7,7 +8,7 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from werkzeug.exceptions import PreconditionFailed
 
-from fhir_mapping.chart import Chart
+from fhir_mapping.chart import Chart, Failure
 from fhir_mapping.server import read_server
 from fhir_mapping.session import EhrError, connect, origin
 from fhir_mapping.site_mapping import STANDARD
@@ -66,7 +67,12 @@ def read_chart(call: Call, ehr: Ehr | None, at: datetime) -> Chart:
         chart = read_server(server, patient_id, at, ehr.mapping if ehr else STANDARD, prefetch)
     except EhrError as error:
         raise PreconditionFailed(f"The chart could not be read. {error}") from error
-    # With less than the review will read, a card could give another number, or be wrongly left out.
-    if reasons := [failure.reason for failure in chart.failures if not failure.withheld]:
-        raise PreconditionFailed(" ".join(reasons))
+    # What the EHR withholds or refuses, the review lacks too. It may well read anything else, and
+    # then give another number.
+    require_none(each for each in chart.failures if not (each.withheld or each.refused))
     return chart
+
+
+def require_none(failures: Iterable[Failure]) -> None:
+    if reasons := [failure.reason for failure in failures]:
+        raise PreconditionFailed(" ".join(reasons))

@@ -3,13 +3,16 @@
 from datetime import datetime
 from typing import Any
 
+from fhir_mapping.chart import Part
 from modeling.assessor import assess
 from webapp.assessing import chart_snapshot, first_model
 from webapp.audit.recording import record_event
 from webapp.cds.cards import card, deserves_card
-from webapp.cds.hook import Call, listed_ehr, read_chart
+from webapp.cds.hook import Call, listed_ehr, read_chart, require_none
 from webapp.config import CdsClient
 from webapp.current import current_models, current_site
+
+DECIDING = (Part.PATIENT, Part.CONDITIONS, Part.LABS)
 
 
 def cards_for(call: Call, client: CdsClient) -> list[dict[str, Any]]:
@@ -18,6 +21,8 @@ def cards_for(call: Call, client: CdsClient) -> list[dict[str, Any]]:
     bundle = first_model(current_models(), chart, at)
     snapshot = chart_snapshot(bundle, chart, at)
     if not deserves_card(snapshot):
+        # Silence would say that the patient has no COVID-19.
+        require_none(each for each in chart.failures if each.refused and each.part in DECIDING)
         return []
     assessment = assess(bundle, snapshot)
     issuer = ehr.issuer if ehr else client.issuer
