@@ -4,7 +4,9 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote, urljoin, urlsplit
 
 import requests
@@ -28,10 +30,13 @@ from fhir_mapping.session import (
 
 REQUEST_SECONDS = 300
 MAX_WAIT_SECONDS = 7 * 24 * 3600
-DOWNLOAD_PAUSES = (0.5, 2, 10)
-# HAPI asks for two minutes between polls however soon it will be done. So a longer pause than
-# this is kept to only as the wait itself grows long, or once the server has answered 429.
+PAUSES = (1, 5, 30)
+# HAPI asks for two minutes between polls however soon it will be done. So this one pause is kept
+# to only as the wait itself grows long, or once the server has answered 429.
+STOCK_PAUSE = 120
 EARLY_POLL_SECONDS = 5
+
+T = TypeVar("T")
 
 
 class ExportFile(BaseModel):
@@ -59,7 +64,7 @@ class BulkClient:
         """Asks for the export, and gives the address of its status."""
         path = query(f"Group/{quote(group, safe='')}/$export", _type=",".join(RESOURCE_TYPES))
         try:
-            response = self._call("GET", path, {"Prefer": "respond-async"})
+            response = _patiently(partial(self._call, "GET", path, {"Prefer": "respond-async"}))
         except EhrError as error:
             raise EhrError(f"The export of group {group!r} did not start. {error}") from error
         if response.status_code != 202 or "Content-Location" not in response.headers:
@@ -68,10 +73,11 @@ class BulkClient:
 
     def wait(self, status_url: str, say: Callable[[str], None]) -> Manifest:
         started = time.monotonic()
+        poll = partial(self._call, "GET", status_url, {"Accept": "application/json"})
         throttled, said = False, None
         while (waited := time.monotonic() - started) < MAX_WAIT_SECONDS:
             try:
-                response = self._call("GET", status_url, {"Accept": "application/json"})
+                response = _patiently(poll, unless=429)
             except EhrError as error:
                 if error.status != 429:
                     raise
@@ -82,25 +88,19 @@ class BulkClient:
                 if said != (said := plain(response.headers.get("X-Progress")) or ""):
                     say(f"The server is preparing the export. {said}")
                 asked = retry_after(response)
-            pause = asked or min(60, max(0.5, waited / 4))
-            time.sleep(pause if throttled else min(pause, max(EARLY_POLL_SECONDS, waited / 2)))
+            if asked == STOCK_PAUSE and not throttled:
+                asked = min(asked, max(EARLY_POLL_SECONDS, waited / 2))
+            time.sleep(min(asked, MAX_WAIT_SECONDS) or min(60, max(1, waited / 2)))
         raise EhrError("The export has not ended in a week.")
 
     def download(self, file: ExportFile, signed: bool, path: Path) -> None:
-        """Writes one file, trying again after a broken connection or a passing fault."""
-        for pause in DOWNLOAD_PAUSES:
-            try:
-                return self._download(file, signed, path)
-            except NoAnswerError:
-                time.sleep(pause)
-            except EhrError as error:
-                if error.status == 401 and self._sign_in:
-                    self._renew()
-                elif error.status and (error.status == 429 or error.status >= 500):
-                    time.sleep(max(pause, error.pause))
-                else:
-                    raise
-        return self._download(file, signed, path)
+        fetch = partial(self._download, file, signed, path)
+        try:
+            _patiently(fetch)
+        except EhrError as error:
+            if error.status != 401 or not self._renew():
+                raise
+            _patiently(fetch)
 
     def release(self, status_url: str) -> None:
         """Tells the server that it may delete the files. It will in time anyway."""
@@ -108,7 +108,9 @@ class BulkClient:
             self._call("DELETE", status_url, {})
 
     def _call(self, method: str, path: str, headers: dict[str, str]) -> requests.Response:
-        server = connect(self.base_url, self._token, refresh=self._renew, seconds=REQUEST_SECONDS)
+        server = connect(
+            self.base_url, self._token, refresh=self._renew, seconds=REQUEST_SECONDS, pauses=()
+        )
         return call(server, method, path, headers=headers)
 
     def _renew(self) -> str | None:
@@ -150,6 +152,18 @@ class _FileSession(PooledSession):
         except ValueError as error:
             raise EhrError(f"The address of a file {error}.") from error
         return super().get_adapter(url)
+
+
+def _patiently(request: Callable[[], T], unless: int = 0) -> T:
+    """Tries again after a broken connection or a passing fault, other than the status `unless`."""
+    for pause in PAUSES:
+        try:
+            return request()
+        except EhrError as error:
+            if not error.may_pass or error.status == unless or error.pause > MAX_WAIT_SECONDS:
+                raise
+            time.sleep(max(pause, error.pause))
+    return request()
 
 
 def _manifest(response: requests.Response) -> Manifest:

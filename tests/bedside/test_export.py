@@ -107,7 +107,7 @@ def test_the_folder_is_private_and_keeps_the_manifest(bulk):
 def test_polling_keeps_to_retry_after(bulk, pauses):
     date = format_datetime(datetime.now(UTC) + timedelta(seconds=3000), usegmt=True)
     bulk.script["status"] = [
-        Answer(status=202, headers={"Retry-After": 3, "X-Progress": "[/bold] 10%"}),
+        Answer(status=202, headers={"Retry-After": 30, "X-Progress": "[/bold] 10%"}),
         Answer(status=202, headers={"Retry-After": 120}),
         Answer(status=429, headers={"Retry-After": date}),
         Answer(status=202, headers={"Retry-After": 120}),
@@ -115,7 +115,19 @@ def test_polling_keeps_to_retry_after(bulk, pauses):
     result = bulk.export()
     bulk.assert_whole(result)
     assert "[/bold] 10%" in result.stderr
-    assert pauses == [3, 5, pytest.approx(3000, abs=30), 120]
+    assert pauses == [30, 5, pytest.approx(3000, abs=30), 120]
+
+
+def test_a_busy_server_is_not_hurried(bulk, pauses):
+    bulk.script[KICK_OFF] = [Answer(status=429, headers={"Retry-After": 600})]
+    bulk.script["status"] = [
+        Answer(status=429),
+        Answer(status=202, headers={"Retry-After": 120}),
+        Answer(outcome("transient", "Restarting"), 503),
+        HANG_UP,
+    ]
+    bulk.assert_whole(bulk.export())
+    assert pauses == [600, 1, 120, 1, 5]
 
 
 @pytest.mark.parametrize("required", [True, False])
@@ -220,7 +232,7 @@ def test_a_manifest_cannot_name_a_file(bulk, tmp_path):
         ("token", [Answer({"error": "invalid_client"}, 401)], "invalid_client"),
         (KICK_OFF, [Answer(outcome("not-found", "No such group"), 404)], "No such group"),
         (KICK_OFF, [Answer({"resourceType": "Bundle"})], "may not support Bulk Data"),
-        ("status", [Answer(outcome("exception", "Out of space"), 500)] * 3, "Out of space"),
+        ("status", [Answer(outcome("exception", "Out of space"), 500)] * 4, "Out of space"),
         ("status", [Answer({"output": 7})], "not a Bulk Data manifest"),
     ],
 )
