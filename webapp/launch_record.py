@@ -81,8 +81,8 @@ class Launch(Grant):
         launch = cls(
             **dict(grant), **_drawn_from(chart, at), id=token_urlsafe(18), at_is_fixed=at_is_fixed
         )
-        current_store().put(f"launch:{launch.id}", launch._as_bytes(), launch._life())
-        current_store().put(f"chart:{launch.id}", chart.to_bytes(), launch._life())
+        current_store().put(f"launch:{launch.id}", launch._as_bytes(), launch.seconds_left())
+        current_store().put(f"chart:{launch.id}", chart.to_bytes(), launch.seconds_left())
         return launch
 
     def change(self, changes: Callable[["Launch"], dict[str, Any]]) -> "Launch":
@@ -103,15 +103,15 @@ class Launch(Grant):
 
     def keep(self) -> None:
         """Starts the idle time again, or ends a launch that may not go on."""
-        if self._life() <= 0:
+        if self.seconds_left() <= 0:
             self.delete()
             raise EndedError
-        current_store().keep(self._keys(), self._life())
+        current_store().keep(self._keys(), self.seconds_left())
 
     def delete(self) -> None:
         current_store().delete(*self._keys())
 
-    def _life(self) -> float:
+    def seconds_left(self) -> float:
         idle = current_site().idle_minutes * 60
         if self.access is None:
             return idle

@@ -1,6 +1,6 @@
 """A launch: one patient's review in one browser, from its start to its end."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -19,7 +19,8 @@ from webapp.errors import Refusal
 from webapp.launch_record import EndedError, Launch
 from webapp.smart import tokens
 from webapp.smart.handshake import Grant
-from webapp.smart.renewal import renewed
+from webapp.smart.renewal import next_access, renewed
+from webapp.smart.tokens import Access
 
 __all__ = [
     "Launch",
@@ -35,9 +36,14 @@ __all__ = [
 
 def start_launch(grant: Grant, at: datetime | None = None) -> Response:
     """Reads the chart, and sends this browser to its review."""
-    server = connect(grant.issuer, grant.access.token if grant.access else None)
+
+    def renew() -> Access | None:
+        grant.access = next_access(grant)
+        return grant.access
+
     time = at or _now()
-    launch = Launch.create(grant, _read(grant, server, time), time, at_is_fixed=at is not None)
+    chart = _read(grant, _connect(grant, renew), time)
+    launch = Launch.create(grant, chart, time, at_is_fixed=at is not None)
     response = make_response(redirect(_address(launch), 303))
     binding.bind(response, launch.id, _address(launch))
     return response
@@ -93,19 +99,23 @@ def reread_chart(launch: Launch) -> Launch:
 
 def ehr_server(launch: Launch) -> FHIRServer:
     """The launch's EHR, for one piece of work. A token that it refuses is refreshed once."""
-    if launch.access is None:
-        return connect(launch.issuer)
+    return _connect(launch, lambda: renewed(launch).access)
+
+
+def _connect(grant: Grant, renew: Callable[[], Access | None]) -> FHIRServer:
+    if grant.access is None:
+        return connect(grant.issuer)
 
     # Searches run in other threads, which have no context of their own.
     context = current_app.app_context()
 
     def refresh() -> str | None:
         with context, suppress(EhrError, EndedError):
-            access = renewed(launch).access
+            access = renew()
             return access.token if access else None
         return None
 
-    return connect(launch.issuer, launch.access.token, refresh=refresh)
+    return connect(grant.issuer, grant.access.token, refresh=refresh)
 
 
 def end_launch(launch: Launch, response: Response) -> None:

@@ -217,6 +217,22 @@ def test_a_refresh_for_another_patient_ends_the_launch(hospital, clock):
     assert browser.status(review) == 410
 
 
+def test_a_token_that_is_refused_during_the_first_read_is_refreshed(hospital):
+    hospital.answer = {"access_token": "expired"}
+
+    def mend_on_refresh(request):
+        if request.form.get("grant_type") == "refresh_token":
+            hospital.answer = {}
+
+    hospital.intercept = mend_on_refresh
+    browser = hospital.browser()
+    review = browser.launch()
+
+    assert browser.record(review).patient.failures == ()
+    assert browser.reread(review).status_code == 200
+    assert len(hospital.refreshes()) == 1
+
+
 def test_workers_that_race_refresh_once_and_keep_every_edit(hospital, clock):
     browser = hospital.browser()
     review = browser.launch()

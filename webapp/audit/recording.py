@@ -27,6 +27,7 @@ def record(
     """Logs an action in a review. `changed` names the features whose entries were changed."""
     card, shown = assessment.card, assessment.snapshot
     charted = launch.snapshot(current_models()[card.name]) if launch.entries else shown
+    edited = [name for name in shown.values if shown[name] != charted[name]]
     record_event(
         action,
         assessment,
@@ -36,7 +37,7 @@ def record(
         review=launch.id,
         inputs={
             name: _input(charted[name], shown[name])
-            for name in dict.fromkeys([*card.input_names, *card.rule_features(), *launch.entries])
+            for name in dict.fromkeys([*card.input_names, *card.rule_features(), *edited])
         },
         changes={name: _change(shown, name) for name in changed},
         **details,

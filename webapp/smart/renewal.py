@@ -9,6 +9,7 @@ from fhir_mapping.session import EhrError
 from webapp.current import current_store
 from webapp.launch_record import EndedError, Launch
 from webapp.smart import tokens
+from webapp.smart.handshake import Grant
 from webapp.smart.tokens import Access
 
 # Outlasts the request that it guards, and frees itself if its worker is killed.
@@ -23,23 +24,26 @@ def renewed(seen: Launch) -> Launch:
         launch = Launch.load(seen.id)
         if launch.access != seen.access:
             return launch
-        access = _next_access(launch)
+        try:
+            access = next_access(launch)
+        except EndedError:
+            launch.delete()
+            raise
         return launch.change(lambda _: {"access": access})
 
 
-def _next_access(launch: Launch) -> Access | None:
-    access = launch.access
-    if not (launch.ehr and launch.configuration and access and access.refresh_token):
+def next_access(grant: Grant) -> Access | None:
+    access = grant.access
+    if not (grant.ehr and grant.configuration and access and access.refresh_token):
         return access
     try:
-        answer = tokens.refresh(launch.ehr, launch.configuration, access)
+        answer = tokens.refresh(grant.ehr, grant.configuration, access)
     except GrantError as error:
         if error.code in PASSING_FAULTS:
             raise
         # The clinician has left the EHR. The launch now lasts only as long as its token.
         return access.model_copy(update={"refresh_token": None})
-    if answer.patient not in (None, launch.patient_id):
-        launch.delete()
+    if answer.patient not in (None, grant.patient_id):
         raise EndedError
     return Access.of(answer, access.scopes, access.refresh_token)
 
