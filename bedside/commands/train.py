@@ -96,13 +96,17 @@ def command(
         table, roles.outcome, output.resolve().name, provenance={"Recipe": recipe}, **wording
     )
 
-    from modeling.training.job import RECIPES, Job, run_job  # slow, so bad input comes first
+    # These imports are slow, so bad input comes first.
+    from modeling.packaging import amended
+    from modeling.training.job import RECIPES, Job, run_job
+    from modeling.training_rows import table_digests
 
     job = Job(cohort, RECIPES[recipe], split, seed, bool(roles.inputs), learners)
     with running(job, len(cohort), output, scheduler) as runner:
         trained = run_job(job, about, runner)
         write_report(trained.report, report)
-        save_bundle(trained.bundle, output)
+        digests = table_digests(table, trained.bundle.features, roles.outcome)
+        save_bundle(amended(trained.bundle, training_digests=digests), output)
     echo_report(trained.report)
     click.echo(f"Wrote the bundle {output} and the report {report}.")
 

@@ -22,6 +22,7 @@ CONVENTIONAL = ("logistic", "knn", "adaboost", "naive_bayes", "svc", "random_for
 NETWORKS = ("relu", "sigmoid", "softmax", "gumbel_softmax")
 FEW_WIDTHS = {"penultimate": (3, 10, 30)}
 TOP = 10
+NEVER_PROTECTIVE = ("history", "use_of_care")
 
 
 def run(study: Study) -> Proposal:
@@ -90,7 +91,7 @@ def _subphenotypes(study: Study, design: Design, examined: dict[str, Examined]) 
 
 
 def _pair(xgboost: Learner, design: Design) -> list[Learner]:
-    """The two kinds of model that the paper takes forward. In neither does a disease lower risk."""
-    rising = [int(design.features[source].kind == "history") for source in design.sources]
+    """The two kinds of model that the paper takes forward. In neither does illness lower risk."""
+    rising = [int(design.features[source].kind in NEVER_PROTECTIVE) for source in design.sources]
     network = replace(LEARNERS["network"], label="ReLU network")
     return [each.using(monotone=rising) for each in (xgboost, network)]

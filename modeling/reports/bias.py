@@ -16,7 +16,7 @@ from modeling.training.cohort import Cohort
 from modeling.training.contract import Rows
 from modeling.wording import in_sentence, listed
 
-EVERYONE = "All groups"
+EVERYONE = "all groups"
 CHARTED_FEATURES = 10
 
 
@@ -99,8 +99,8 @@ def _summary(changes: Mapping[tuple[str, str], Estimate]) -> str:
 def _finding(entry: tuple[tuple[str, str], Estimate]) -> str:
     (trained, tested), change = entry
     return (
-        f"Tested on {tested}, training on {trained} was {models.against(change)} training on "
-        f"{tested}: {change:+z.3f}."
+        f"For {tested}, models trained on {trained} were {models.against(change)} its own: "
+        f"{change:+z.3f}."
     )
 
 
@@ -155,7 +155,7 @@ def _importance_section(
         "Features whose importance differs most",
         models.estimate_figure(labels[:CHARTED_FEATURES], first, charts.axis("Importance")),
         "The mean of the three tree learners, with each one's greatest as 1. Lines span the five "
-        "folds, which share most of their rows, so they understate the uncertainty.",
+        "folds, and understate the uncertainty.",
         Grid("Importance of every feature", ["Feature", *series], rows),
         wide=True,
     )

@@ -14,7 +14,8 @@ from modeling.bundle import load_bundle
 from tests.fixtures.cohorts import made_up_cohort
 
 ROWS = 300
-MEASURED = {"performance", "built", "facts", "unproven"}  # all else on a card is fitted or given
+# These describe the whole table or the run. All else on a card is fitted, or given.
+MEASURED = {"performance", "built", "facts", "unproven", "training_digests"}
 
 
 @dataclass
