@@ -1,6 +1,7 @@
 """Saves an assessment to the chart, once, and lists those saved before."""
 
 import re
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -47,19 +48,19 @@ class EarlierNote:
 
 
 def save_note(
-    server: FHIRServer, note: Note, with_risk_assessment: bool = True, look_only: bool = False
+    server: FHIRServer, note: Note, with_risk_assessment: bool = True, sent: Container[str] = ()
 ) -> Saved:
     """Writes whichever of the two resources the chart lacks, and says what became of each.
 
     Neither Epic nor Oracle Health offers conditional create, so each one follows a search. That
     cannot see a create that is still under way: the caller runs one save of a note at a time, and
-    passes `look_only` for a while after an uncertain one.
+    names in `sent` the types that it has lately sent, which are only looked for.
     """
-    written = _write_once(server, note, document_reference(note).as_json(), look_only)
+    written = _write_once(server, note, document_reference(note).as_json(), sent)
     if not (written.reference and with_risk_assessment) or note.risk is None:
         return Saved(written, None)
     resource = risk_assessment(note, note.risk).as_json()
-    return Saved(written, _write_once(server, note, resource, look_only))
+    return Saved(written, _write_once(server, note, resource, sent))
 
 
 def earlier_notes(server: FHIRServer, patient_id: str) -> list[EarlierNote]:
@@ -72,14 +73,14 @@ def earlier_notes(server: FHIRServer, patient_id: str) -> list[EarlierNote]:
     return sorted(notes, key=lambda note: note.date.timestamp() if note.date else 0, reverse=True)
 
 
-def _write_once(server: FHIRServer, note: Note, resource: Json, look_only: bool) -> Written:
+def _write_once(server: FHIRServer, note: Note, resource: Json, sent: Container[str]) -> Written:
     kind = resource["resourceType"]
     try:
         if existing := _find(server, kind, note):
             return Written(existing)
     except EhrError as error:
-        return Written(None, f"The chart could not be checked for a copy. {error}", look_only)
-    if look_only:
+        return Written(None, f"The chart could not be checked for a copy. {error}", kind in sent)
+    if kind in sent:
         return Written(None, _UNCONFIRMED, uncertain=True)
     try:
         return Written(_create(server, note, resource))

@@ -93,7 +93,7 @@ def test_a_create_that_outlasts_the_time_out_is_not_sent_again(ehr):
 
     once(ehr, "DocumentReference", slowly)
     assert save_note(connect(ehr.url, seconds=1), NOTE).note.uncertain
-    assert save_note(connect(ehr.url), NOTE, look_only=True).note.uncertain
+    assert save_note(connect(ehr.url), NOTE, sent=["DocumentReference"]).note.uncertain
     released.set()
     committed.wait(10)
     assert save_note(connect(ehr.url), NOTE).note.reference

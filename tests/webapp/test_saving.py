@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import time_machine
+from flask import request
 
 PATIENT = "rosa-alvarez"
 
@@ -91,6 +92,32 @@ def test_a_retry_after_a_time_out_only_looks_until_the_doubt_has_passed(own, rev
     assert own.seen.count("POST /fhir/DocumentReference") == 1
     with time_machine.travel(time.time() + 301):
         assert review.save().json()["complete"]
+    assert len(in_chart(own)) == 1
+
+
+def test_a_retry_that_finds_the_note_goes_on_to_the_structured_risk(own, review):
+    def save_late():
+        late.append(request.get_json() | {"id": "late"})
+        return "", 504
+
+    late = []
+    on_create(own, "DocumentReference", save_late)
+    assert not review.save().json()["complete"]
+    own.ehr.records.put(*late)
+
+    assert review.save().json()["complete"]
+    assert len(in_chart(own)) == len(in_chart(own, "RiskAssessment")) == 1
+
+
+def test_a_note_that_the_ehrs_search_does_not_show_yet_is_not_sent_again(own, review):
+    def lag(request):
+        if request.method == "GET":
+            return {"resourceType": "Bundle", "type": "searchset"}
+        return ("", 422) if request.path.endswith("RiskAssessment") else None
+
+    own.intercept = lag
+    review.save()
+    review.save()
     assert len(in_chart(own)) == 1
 
 

@@ -28,11 +28,12 @@ def one_at_a_time(note: Note) -> Iterator[None]:
 
 def send(launch: Launch, note: Note, with_risk_assessment: bool) -> Saved:
     """For a while after a create that may have taken effect, a retry only looks in the chart."""
-    store, sent = current_store(), f"sent:{note.key}"
+    store = current_store()
+    marks = {kind: f"sent:{kind} {note.key}" for kind in ("DocumentReference", "RiskAssessment")}
     # Marked before sending, so that the mark outlives a worker that dies while it waits.
-    is_first = store.add(sent, b"", DOUBT_MINUTES * 60)
-    saved = save_note(ehr_server(launch), note, with_risk_assessment, look_only=not is_first)
-    written = [each for each in (saved.note, saved.risk_assessment) if each]
-    if is_first and any(each.problem and not each.uncertain for each in written):
-        store.delete(sent)
+    sent = [kind for kind, mark in marks.items() if not store.add(mark, b"", DOUBT_MINUTES * 60)]
+    saved = save_note(ehr_server(launch), note, with_risk_assessment, sent)
+    for kind, written in zip(marks, (saved.note, saved.risk_assessment), strict=True):
+        if kind not in sent and not (written and (written.reference or written.uncertain)):
+            store.delete(marks[kind])
     return saved
