@@ -26,7 +26,7 @@ function chooseUnit(select) {
 }
 
 async function copyNote() {
-  if (!(await settle())) return review.querySelector("[aria-invalid]")?.focus();
+  if (!(await settle())) return;
   const text = document.getElementById("note-text");
   text.value = review.dataset.note;
   document.getElementById("note").showModal();

@@ -54,6 +54,7 @@ export async function settle() {
   update();
   await sending;
   const { model, risk, threshold, digest } = review.dataset;
+  review.querySelector("[aria-invalid]")?.focus();
   if (page.dataset.state !== "ready" || !digest) return null;
   return { model, risk: JSON.parse(risk), threshold: JSON.parse(threshold), digest };
 }
@@ -68,7 +69,8 @@ function send() {
 async function exchange() {
   const sent = edits;
   const { model, changes, units, thresholds } = view;
-  const asked = { model, changes, units, threshold: thresholds[model], reread };
+  // A change made just before a switch of model belongs to the one that was on screen.
+  const asked = { model, typed_for: review.dataset.model, changes, units, threshold: thresholds[model], reread };
   const response = await post(page.dataset.url, asked);
   // The server's own page says why the launch ended, and takes the patient off the screen.
   if (stored && ENDED.includes(response.status)) return location.reload();
@@ -84,7 +86,7 @@ function show(html) {
   const focused = document.activeElement;
   const field = focused.closest(".field");
   // The server's spelling of a value must not overwrite one that is still being typed.
-  if (focused.matches("[data-typing]")) {
+  if (focused.matches("[data-typing]") && fresh.getElementById("review").dataset.model === review.dataset.model) {
     const twin = fresh.getElementById(focused.id);
     twin?.setAttribute("value", focused.value);
     twin?.setAttribute("data-typing", "");

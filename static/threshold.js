@@ -21,18 +21,18 @@ function show(index) {
   for (const button of review.querySelectorAll("[data-preset]")) {
     button.ariaPressed = Number(button.value) === threshold;
   }
-  for (const verdict of review.querySelectorAll("[data-verdict]")) {
-    verdict.hidden = verdict.dataset.verdict !== standing(threshold);
-  }
+  showVerdict(threshold);
   element("slider").value = table.positions[row];
   element("slider").ariaValueText = `${words[0]}: sensitivity ${words[1]}, specificity ${words[2]}`;
   element("line").style.translate = `${100 * table.positions[row]}%`;
 }
 
-function standing(threshold) {
-  const [risk, low, high] = JSON.parse(element("panel").dataset.risks);
+function showVerdict(threshold) {
+  const [risk, low, high, rounded] = JSON.parse(element("panel").dataset.risks);
   const side = risk >= threshold ? "above" : "below";
-  return low < threshold && threshold <= high ? `${side}-unsure` : side;
+  const standing = low < threshold && threshold <= high ? `${side}-unsure` : side;
+  for (const verdict of review.querySelectorAll("[data-verdict]")) verdict.hidden = verdict.dataset.verdict !== standing;
+  element("unrounded").hidden = (rounded >= threshold) === (risk >= threshold);
 }
 
 function choose(index) {

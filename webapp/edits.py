@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from flask import request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from feature_catalogue import BadValueError, BedsideError, Feature, Value
+from webapp.kept_entries import USE_STALE
 
 
 class Body(BaseModel):
@@ -21,9 +22,14 @@ class Typed(Body):
     unit: str | None = None
 
 
+class UseStale(Body):
+    stale: Literal[True]
+
+
 class Edit(Body):
     model: str | None = None
-    changes: dict[str, Typed | None] = {}  # None goes back to the chart's value
+    typed_for: str | None = None  # the model on screen when the changes were made, if another
+    changes: dict[str, Typed | UseStale | None] = {}  # None goes back to the chart's value
     units: dict[str, str] = {}  # the unit that each measurement is shown in
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     reread: bool = False
@@ -65,11 +71,13 @@ def parse_changes(edit: Edit, features: Mapping[str, Feature]) -> Changes:
     for name, typed in edit.changes.items():
         if typed is None:
             changes.undone.append(name)
-            continue
-        try:
-            changes.entries[name] = _parse(features[name], typed)
-        except BadValueError as error:
-            changes.refused[name] = Refused(typed.text, str(error))
+        elif isinstance(typed, UseStale):
+            changes.entries[name] = USE_STALE
+        else:
+            try:
+                changes.entries[name] = _parse(features[name], typed)
+            except BadValueError as error:
+                changes.refused[name] = Refused(typed.text, str(error))
     return changes
 
 

@@ -6,6 +6,7 @@ from modeling import wording
 from modeling.notices import model_notices
 from webapp.current import current_models
 from webapp.presenters.calibration import calibration_chart
+from webapp.presenters.threshold import rate_text
 
 blueprint = Blueprint("facts", __name__)
 
@@ -20,5 +21,6 @@ def show(name: str) -> str:
         models=current_models(),
         notices=model_notices(bundle.card),
         calibration=calibration_chart(bundle.card.performance),
+        rate_text=rate_text,
         wording=wording,
     )

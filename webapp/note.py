@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from hashlib import sha256
 
 from feature_catalogue import CATALOGUE, Feature, Status
-from webapp.presenters.evidence import moment, recorded_when, status_word
+from modeling.rules import on_oxygen
+from webapp.presenters.evidence import is_stale_in_use, moment, recorded_when, status_word
+from webapp.presenters.people import range_words
 from webapp.presenters.threshold import exact_percent, verdict
 from webapp.reviewing import Review
 
@@ -33,8 +35,8 @@ def _result(review: Review) -> Iterator[str]:
     if assessment.heading:
         yield f"{assessment.heading}."
     yield assessment.sentence
-    if assessment.range_text:
-        yield f"Range, given what is not known: {assessment.range_text}."
+    if spread := range_words(assessment):
+        yield f"Range, given what is not known: {spread}."
     if assessment.risk is not None:
         side = verdict(assessment, review.threshold)
         yield f"Threshold: {exact_percent(review.threshold)}. {side}"
@@ -48,7 +50,7 @@ def _notices(review: Review) -> Iterator[str]:
 
 
 def _inputs(review: Review) -> Iterator[str]:
-    yield "Inputs:"
+    yield "Inputs, first values of the stay:" if review.takes_first_values else "Inputs:"
     yield from (_line(review, feature) for feature in review.bundle.features)
 
 
@@ -62,10 +64,11 @@ def _entries(review: Review) -> Iterator[str]:
 def _line(review: Review, feature: Feature) -> str:
     found = review.snapshot[feature.name]
     value = "unknown" if found.value is None else feature.format(found.value)
-    if feature.name in review.entries:
-        return f"- {feature.label}: {value} (entered by the clinician)"
+    oxygen = ["on oxygen"] if feature.name == "spo2" and on_oxygen(review.snapshot) else []
+    if feature.name in review.entries and not is_stale_in_use(found):
+        return f"- {feature.label}: {value} ({', '.join(['entered by the clinician', *oxygen])})"
     if found.status == Status.UNKNOWN:
         return f"- {feature.label}: {value}"
     when = recorded_when(feature, found, review.snapshot.at)
-    origin = [status_word(found).lower(), when, "on oxygen" if found.on_oxygen else None]
+    origin = [status_word(found).lower(), when, *oxygen]
     return f"- {feature.label}: {value} ({', '.join(filter(None, origin))})"

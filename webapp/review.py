@@ -3,12 +3,13 @@
 from flask import Blueprint, Response, jsonify
 
 from fhir_mapping.session import EhrError
+from modeling.bundle import Bundle
 from webapp.audit.recording import record
 from webapp.edits import Changes, Edit, parse_changes, read_body
 from webapp.errors import wants_json
 from webapp.launches import Launch, load_launch, reread_chart, update_launch
 from webapp.presenters.page import render_page, render_update
-from webapp.reviewing import enterable_features, launch_model, review_launch
+from webapp.reviewing import enterable_features, kept_entries, launch_model, review_launch
 
 blueprint = Blueprint("review", __name__)
 
@@ -26,13 +27,15 @@ def edit(launch_id: str) -> str:
     before = load_launch(launch_id)
     asked = read_body(Edit)
     bundle = launch_model(before, asked.model)
-    changes = parse_changes(asked, enterable_features(bundle))
-    launch = update_launch(before, changes.entries, changes.undone, {"model": bundle.card.name})
+    typed_for = launch_model(before, asked.typed_for or bundle.card.name)
+    changes = parse_changes(asked, enterable_features(typed_for))
+    launch, changed = _apply(before, changes, typed_for, bundle)
     launch, problem = _reread(launch) if asked.reread else (launch, None)
     review = review_launch(launch, bundle.card.name, asked.threshold)
-    if changed := _changed(before, launch, changes):
-        record("change", launch, review.assessment, changed)
-    elif asked.reread or bundle is not launch_model(before, None):
+    if changed:
+        edited = review if typed_for is bundle else review_launch(launch, typed_for.card.name)
+        record("change", launch, edited.assessment, changed)
+    if asked.reread or bundle is not launch_model(before, None):
         record("view", launch, review.assessment)
     return render_update(review, asked.units, changes.refused, launch, problem)
 
@@ -44,7 +47,13 @@ def _reread(launch: Launch) -> tuple[Launch, str | None]:
         return launch, f"The chart could not be read again, so this is the earlier reading. {error}"
 
 
-def _changed(before: Launch, after: Launch, changes: Changes) -> list[str]:
-    """A value that is sent twice, as typing pauses and then ends, is one change."""
+def _apply(
+    before: Launch, changes: Changes, typed_for: Bundle, shown: Bundle
+) -> tuple[Launch, list[str]]:
+    """Also gives what changed. A value sent twice, as typing pauses and ends, changes once."""
+    kept = kept_entries(before, typed_for)
+    entries, undone = kept.to_store(changes.entries), kept.to_forget(changes.undone)
+    after = update_launch(before, entries, undone, {"model": shown.card.name})
+    old, new = kept.seen(), kept_entries(after, typed_for).seen()
     names = [*changes.entries, *changes.undone]
-    return [name for name in names if before.entries.get(name, ...) != after.entries.get(name, ...)]
+    return after, [name for name in names if old.get(name, ...) != new.get(name, ...)]

@@ -1,7 +1,7 @@
 """A review: one model's assessment, with what the chart said before the clinician's entries."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -21,7 +21,9 @@ from modeling.bundle import Bundle
 from modeling.card import Card
 from webapp.assessing import model_for_setting
 from webapp.current import current_models, current_site
+from webapp.kept_entries import KeptEntries, entered, in_force, timing_in_effect
 from webapp.launches import Launch
+from webapp.presenters.evidence import stale_notices
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Review:
     charted: Snapshot  # as the model takes it
     latest: Snapshot  # as it is now, which a model of admission does not see
     entries: Entries
+    latest_entries: Entries
     threshold: float
 
     @property
@@ -41,13 +44,24 @@ class Review:
     def model(self) -> str:
         return self.card.name
 
+    @property
+    def takes_first_values(self) -> bool:
+        return timing_in_effect(self.card.timing, self.charted) == "admission"
+
     @cached_property
     def snapshot(self) -> Snapshot:
-        return self.charted.with_entries(self.entries)
+        result = entered(self.charted, self.entries)
+        if not self.takes_first_values or self.charted["spo2"].value is None:
+            return result
+        # A corrected first SpO2 is still that reading, whatever oxygen was started after it.
+        spo2 = replace(result["spo2"], on_oxygen=self.charted["spo2"].on_oxygen)
+        return replace(result, values={**result.values, "spo2": spo2})
 
     @cached_property
     def assessment(self) -> Assessment:
-        return assess(self.bundle, self.snapshot)
+        result = assess(self.bundle, self.snapshot)
+        used = [*self.card.input_names, *self.card.rule_features()]
+        return replace(result, notices=result.notices + stale_notices(self.snapshot, used))
 
 
 def review_launch(
@@ -56,10 +70,20 @@ def review_launch(
     bundle = launch_model(launch, model)
     charted = launch.snapshot(bundle)
     latest = charted if bundle.card.timing == "now" else _latest(launch)
-    threshold = threshold or default_threshold(bundle.card)
     return Review(
-        bundle, launch.patient, charted, latest, _fitting(launch.entries, bundle), threshold
+        bundle,
+        launch.patient,
+        charted,
+        latest,
+        in_force(_fitting(kept_entries(launch, bundle).seen(), bundle), charted),
+        KeptEntries(launch.entries, "now").seen(),
+        threshold or default_threshold(bundle.card),
     )
+
+
+def kept_entries(launch: Launch, bundle: Bundle) -> KeptEntries:
+    timing = timing_in_effect(bundle.card.timing, launch.snapshot(bundle))
+    return KeptEntries(launch.entries, timing)
 
 
 def launch_model(launch: Launch, name: str | None) -> Bundle:
@@ -78,9 +102,8 @@ def _latest(launch: Launch) -> Snapshot:
 def review_entries(bundle: Bundle, entries: Entries, threshold: float | None = None) -> Review:
     """A review with no chart, in which everything but the entries is unknown."""
     nobody = Snapshot(None, datetime.now().astimezone())
-    return Review(
-        bundle, None, nobody, nobody, entries, threshold or default_threshold(bundle.card)
-    )
+    entries, threshold = in_force(entries, nobody), threshold or default_threshold(bundle.card)
+    return Review(bundle, None, nobody, nobody, entries, entries, threshold)
 
 
 def offered_model(name: str | None) -> Bundle:

@@ -21,6 +21,14 @@ def test_the_page_holds_what_the_card_says(demo, name):
         assert said in text
 
 
+def test_a_rate_reads_as_100_percent_only_if_it_is(demo):
+    breakdowns = load_bundle("diagnosis").card.performance.breakdowns
+    groups = [group for each in breakdowns for group in each.groups]
+    rates = [rate for group in groups for rate in (group.sensitivity, group.specificity) if rate]
+    whole = sum(figure == 1 for rate in rates for figure in (rate.value, rate.low, rate.high))
+    assert facts(demo, "diagnosis").partition("Figures by group")[2].count("100%") == whole
+
+
 def test_a_sites_own_model_gets_a_page(start_demo, site_model):
     text = facts(start_demo(models=[str(site_model)]), "ward")
     assert "Model Facts: Ward &lt;model&gt;" in text

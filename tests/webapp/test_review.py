@@ -115,6 +115,79 @@ def test_a_stale_value_is_shown_but_not_used(opened):
     assert "Severity was not assessed" in page["risk"]
 
 
+def test_a_stale_value_in_use_keeps_its_date(clinician, edit):
+    review = clinician.launch("george-papadakis")
+    charted = Page(review.text)["field-spo2-about"]
+    when = re.search(r"\d+ \w{3} \d{4} \d\d:\d\d", charted)[0]
+    page = edit(clinician, review, spo2={"stale": True}, obesity={"stale": True})
+    assert page.attributes["field-spo2-value"]["value"] == "96"
+    assert when in page["field-spo2-about"]
+    assert f"SpO₂ from {when}" in page["headline"]
+    assert f"- SpO₂: 96% (stale, in use, {when})" in page.note
+    obesity = clinician.assessment(review)["features"]["obesity"]
+    assert (obesity["value"], obesity["status"]) == (True, "entered")
+    assert obesity["time"]
+    assert obesity["source"].startswith("Observation/")
+
+    measured_again = edit(clinician, review, spo2="96")
+    assert "- SpO₂: 96% (entered by the clinician)" in measured_again.note
+
+
+def test_a_choice_of_a_stale_value_never_hides_a_fresh_one(clinician, edit):
+    page = edit(clinician, clinician.launch("rosa-alvarez"), spo2={"stale": True})
+    assert "Recorded" in page["field-spo2"]
+    assert page.attributes["field-spo2-value"]["value"] == "95"
+
+
+def test_during_a_stay_todays_value_and_the_first_are_entered_apart(clinician, edit):
+    review = clinician.launch("thomas-reed")
+    on_arrival = Page(review.text).risk
+    edit(clinician, review, model="diagnosis", spo2="85", supplemental_oxygen="yes", cancer="yes")
+    first = edit(clinician, review, model="admission")
+    assert first.risk == on_arrival == clinician.assessment(review)["risk"]
+    assert "- SpO₂: 93% (recorded" in first.note
+    assert "Entered" in first["field-cancer"]
+    assert first["field-spo2-shown"].endswith("85%")
+
+    assert edit(clinician, review, spo2="80").risk > on_arrival
+    assert "- SpO₂: 85% (entered" in edit(clinician, review, model="diagnosis").note
+    assert edit(clinician, review, spo2=CHART, supplemental_oxygen=CHART).risk
+    assert "- SpO₂: 80% (entered" in edit(clinician, review, model="admission").note
+
+
+def test_the_audit_log_names_the_model_that_a_value_was_typed_for(demo, clinician):
+    review = clinician.launch("thomas-reed")
+    token = {"X-CSRF-Token": Page(review.text).attributes["page"]["data-csrf"]}
+    body = {"model": "diagnosis", "typed_for": "admission", "changes": {"spo2": {"text": "80"}}}
+    clinician.post(review.url, json=body, headers=token)
+    change, view = map(json.loads, demo.site.audit_path.read_text().splitlines()[-2:])
+    assert (change["model"], change["inputs"]["spo2"]["edit"]) == ("admission", "corrected")
+    assert (view["model"], view["inputs"]["spo2"].get("edit")) == ("diagnosis", None)
+    assert not any(":" in name for name in view["inputs"])
+
+
+def test_a_ventilator_today_rules_out_the_admission_model_too(clinician, edit):
+    review = clinician.launch("thomas-reed")
+    edit(clinician, review, model="diagnosis", ventilated="yes")
+    assert "already ventilated" in edit(clinician, review, model="admission")["reason"]
+    assert edit(clinician, review, ventilated=CHART).risk
+
+
+def test_with_no_stay_an_spo2_carries_to_the_admission_model(clinician, edit):
+    review = clinician.launch("rosa-alvarez")
+    edit(clinician, review, spo2="89")
+    page = edit(clinician, review, model="admission")
+    assert "- SpO₂: 89% (entered" in page.note
+    assert "first values of the stay" not in page.html
+    assert page["field-heart_failure-shown"].endswith("Yes")
+
+
+def test_a_range_that_rounds_to_one_number_says_so(clinician, edit):
+    page = edit(clinician, clinician.launch("rosa-alvarez"), smoking=UNKNOWN)
+    assert page["range"].startswith("stays ")
+    assert page["range"] in page.note
+
+
 def test_what_the_model_does_not_see_is_named(opened):
     page = opened("margaret-doyle")
     assert "may be too low" in page["headline"]
@@ -168,6 +241,23 @@ def test_spo2_on_oxygen_is_marked_and_earns_no_4c_points_either_way(clinician, e
     assert "On oxygen" in page["field-spo2"]
     assert "not reassuring" in page["headline"]
     assert "on oxygen, so not counted" in page["four-c"]
+    assert "SpO₂: 98% on oxygen" in page["why-table"]
+    assert "- SpO₂: 98% (entered by the clinician, on oxygen)" in page.note
+
+
+def test_a_corrected_first_spo2_is_still_on_room_air_and_the_latest_is_marked(clinician, edit):
+    page = edit(clinician, clinician.launch("james-whitfield"), spo2="91")
+    assert "Room air" in page["field-spo2"]
+    assert "not reassuring" not in page["headline"]
+    assert "On oxygen" in page["field-spo2-shown"]
+
+
+def test_a_risk_that_rounds_across_the_threshold_is_explained(clinician, edit):
+    review = clinician.launch("rosa-alvarez")
+    page = Page(review.text)
+    between = (page.risk + float(page["number"].rstrip("%")) / 100) / 2
+    assert "before rounding" not in page.note
+    assert "before rounding" in edit(clinician, review, threshold=between).note
 
 
 def test_4c_asks_about_room_air(demo, clinician, edit):

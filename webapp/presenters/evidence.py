@@ -1,8 +1,11 @@
 """Where a value came from, in words."""
 
+from collections.abc import Iterable
 from datetime import date, datetime
 
-from feature_catalogue import Feature, FeatureValue, Status
+from feature_catalogue import CATALOGUE, Feature, FeatureValue, Snapshot, Status
+from modeling.notices import Notice
+from modeling.wording import in_sentence, listed
 
 STATUS_WORDS = {
     Status.RECORDED: "Recorded",
@@ -15,7 +18,23 @@ STATUS_WORDS = {
 
 
 def status_word(found: FeatureValue) -> str:
-    return STATUS_WORDS[found.status]
+    return "Stale, in use" if is_stale_in_use(found) else STATUS_WORDS[found.status]
+
+
+def is_stale_in_use(found: FeatureValue) -> bool:
+    return found.status == Status.ENTERED and found.stale_value is not None
+
+
+def stale_notices(snapshot: Snapshot, names: Iterable[str]) -> list[Notice]:
+    """Beside the number, since using an old vital sign ends the notice that none is recent."""
+    dated = [
+        f"{in_sentence(CATALOGUE[name].label)} from "
+        f"{recorded_when(CATALOGUE[name], snapshot[name], snapshot.at)}"
+        for name in names
+        if is_stale_in_use(snapshot[name])
+    ]
+    text = "Stale, and used by the clinician’s choice: {}."
+    return [Notice("caution", text.format(listed(dated)))] if dated else []
 
 
 def day(time: date) -> str:

@@ -6,10 +6,10 @@ from datetime import datetime
 from functools import cached_property
 from urllib.parse import quote
 
-from feature_catalogue import Feature, FeatureValue, Status, Value
+from feature_catalogue import Feature, FeatureValue, Snapshot, Status, Value
 from modeling.rules import on_oxygen
 from webapp.edits import Refused
-from webapp.presenters.evidence import evidence, recorded_when, status_word
+from webapp.presenters.evidence import evidence, is_stale_in_use, recorded_when, status_word
 from webapp.reviewing import Review
 
 
@@ -22,7 +22,7 @@ class Field:
     edited: bool = False
     unit: str | None = None  # the unit that it is shown in
     refused: Refused | None = None
-    on_oxygen: bool = False
+    on_oxygen: bool | None = None
     problems: tuple[str, ...] = ()  # said once at the top of the page, and not again in each row
 
     @cached_property
@@ -37,6 +37,17 @@ class Field:
         if self.found.status == Status.UNKNOWN:
             return "Marked unknown" if self.edited and self.in_chart else ""
         return status_word(self.found)
+
+    @property
+    def state(self) -> str:
+        """For the style sheet and the script. A stale value in use is still the chart's."""
+        if self.refused:
+            return "refused"
+        return Status.STALE if self.stale_in_use else self.found.status
+
+    @property
+    def stale_in_use(self) -> bool:
+        return is_stale_in_use(self.found)
 
     @property
     def in_chart(self) -> bool:
@@ -70,6 +81,8 @@ class Field:
 
     @property
     def evidence(self) -> list[str]:
+        if self.stale_in_use:
+            return evidence(self.feature, self.found, self.at)
         if self.edited:
             return [f"Chart: {self._chart_says}"] if self.in_chart else []
         stale = [self.feature.format(old)] if (old := self.found.stale_value) is not None else []
@@ -77,10 +90,9 @@ class Field:
         return stale + [part for part in parts if part not in self.problems]
 
     @property
-    def stale_change(self) -> dict[str, dict[str, str]] | None:
+    def stale_change(self) -> dict[str, dict[str, bool]] | None:
         """The change that takes the chart's stale value as current."""
-        old = self.found.stale_value
-        return None if old is None else {self.feature.name: {"text": str(old)}}
+        return None if self.found.stale_value is None else {self.feature.name: {"stale": True}}
 
     @property
     def _chart_says(self) -> str:
@@ -104,6 +116,17 @@ def field_id(feature: Feature) -> str:
     return f"field-{quote(feature.name, safe='')}"
 
 
+def shown_field(feature: Feature, snapshot: Snapshot) -> Field:
+    """A row that cannot be edited."""
+    found, oxygen = snapshot[feature.name], _measured_on_oxygen(feature, snapshot)
+    return Field(feature, found, found, snapshot.at, on_oxygen=oxygen)
+
+
+def _measured_on_oxygen(feature: Feature, snapshot: Snapshot) -> bool | None:
+    measured = feature.name == "spo2" and snapshot["spo2"].value is not None
+    return on_oxygen(snapshot) if measured else None
+
+
 def fields(
     review: Review,
     features: Iterable[Feature],
@@ -120,7 +143,7 @@ def fields(
             edited=feature.name in review.entries,
             unit=units.get(feature.name, feature.unit),
             refused=refused.get(feature.name),
-            on_oxygen=feature.name == "spo2" and bool(on_oxygen(snapshot)),
+            on_oxygen=_measured_on_oxygen(feature, snapshot),
             problems=snapshot.situation.problems,
         )
         for feature in features

@@ -15,9 +15,9 @@ from webapp.note import note_digest, note_text
 from webapp.presenters.evidence import moment
 from webapp.presenters.fields import field_id
 from webapp.presenters.patient import identity, time_since_diagnosis
-from webapp.presenters.people import bar_lengths, crowd
+from webapp.presenters.people import bar_lengths, crowd, range_words
 from webapp.presenters.sections import sections
-from webapp.presenters.threshold import MEASURES, VERDICTS, standing, threshold_panel
+from webapp.presenters.threshold import MEASURES, UNROUNDED, VERDICTS, threshold_panel
 from webapp.presenters.waterfall import waterfall_chart, waterfall_steps
 from webapp.reviewing import Review, default_threshold
 
@@ -54,6 +54,7 @@ def _context(
     has_number = assessment.risk is not None and not refused_labels
     return {
         "launch": launch,
+        "seconds_left": launch and launch.seconds_left(),
         "review": review,
         "assessment": assessment,
         "card": card,
@@ -81,13 +82,14 @@ def _figures(review: Review) -> dict[str, Any]:
     assessment, steps = review.assessment, waterfall_steps(review.assessment)
     return {
         "rank": _ordinal(assessment.rank or 1),
+        "spread": range_words(assessment),
         "crowd": crowd(assessment.risk or 0),
         "bars": bar_lengths(assessment),
         "steps": steps,
         "waterfall": waterfall_chart(steps),
         "threshold": threshold_panel(assessment, review.threshold, default_threshold(review.card)),
-        "standing": standing(assessment, review.threshold),
         "MEASURES": MEASURES,
+        "UNROUNDED": UNROUNDED,
         "VERDICTS": VERDICTS,
     }
 
@@ -99,7 +101,7 @@ def _announcement(review: Review, refused_labels: list[str]) -> str:
         return f"No result until the entry for {wording.listed(refused_labels)} is corrected."
     if assessment.reason:
         return assessment.reason
-    spread = f", range {assessment.range_text}" if assessment.range_text else ""
+    spread = f", range {range_words(assessment)}" if assessment.range_text else ""
     if card.lead_with_rank:
         rank = _ordinal(assessment.rank or 1)
         return f"{rank} percentile; {card.period} rate {assessment.risk_text}{spread}."

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from feature_catalogue import CATALOGUE, Feature
 from modeling import four_c
 from webapp.edits import Refused
-from webapp.presenters.fields import Field, fields
+from webapp.kept_entries import entered
+from webapp.presenters.fields import Field, fields, shown_field
 from webapp.reviewing import Review
 
 # The inputs of Giuste et al. that no public cohort has with outcomes.
@@ -38,25 +39,25 @@ def sections(review: Review, units: Mapping[str, str], refused: Mapping[str, Ref
 
     too_low = place(card.rule_features("too_low"))
     state = place(card.rule_features())
+    # The items of 4C are folded away, so one that the model does not see is listed again.
+    unseen = _unseen(review, {*placed}) if review.patient else {}
     scored = card.timing == "admission" and not review.assessment.reason
     score = place(four_c.FEATURES if scored else ())
     inputs = fields(review, review.bundle.features, units, refused)
-    return Sections(
-        inputs, state, too_low, score, _unseen(review, placed) if review.patient else {}
-    )
+    return Sections(inputs, state, too_low, score, unseen)
 
 
 def _unseen(review: Review, placed: set[str]) -> dict[str, list[Field]]:
-    card, latest = review.card, review.latest
+    card, latest = review.card, entered(review.latest, review.latest_entries)
     as_one = CARDIOVASCULAR if "cardiovascular_disease" in card.input_names else ()
     groups = {
         "Counted only together, as cardiovascular disease": _features(as_one, placed),
         "Not counted": _features([*PAPER_INPUTS, *CARDIOVASCULAR], {*placed, *as_one}),
         # A model of admission takes the first vital signs, so it sees none of the latest.
-        "Latest vital signs": _features(VITALS, placed if card.timing == "now" else set()),
+        "Latest vital signs": _features(VITALS, set() if review.takes_first_values else placed),
     }
     return {
-        title: [Field(each, latest[each.name], latest[each.name], latest.at) for each in features]
+        title: [shown_field(each, latest) for each in features]
         for title, features in groups.items()
     }
 

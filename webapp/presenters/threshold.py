@@ -28,6 +28,8 @@ VERDICTS = {
     "above-unsure": "This patient is at or above the threshold, but the range reaches below it.",
     "below-unsure": "This patient is below the threshold, but the range reaches it.",
 }
+# Otherwise a risk of 1.06%, shown as 1.1%, would seem wrongly put below a threshold of 1.1%.
+UNROUNDED = "The risk is compared before rounding."
 RARE = 0.1
 MOST_TICKS = 6
 # Finest first.
@@ -45,6 +47,9 @@ class Panel:
     table: Markup  # JSON, for threshold.js
     words: list[str]  # of the row in use: the threshold, then each group's measures
     patient: dict[str, Any] | None
+    standing: str | None
+    rounded_risk: float
+    rounds_across: bool
 
 
 @dataclass(frozen=True)
@@ -105,7 +110,18 @@ def standing(assessment: Assessment, threshold: float) -> str | None:
 
 
 def verdict(assessment: Assessment, threshold: float) -> str:
-    return VERDICTS.get(standing(assessment, threshold) or "", "")
+    side = VERDICTS.get(standing(assessment, threshold) or "", "")
+    return f"{side} {UNROUNDED}" if rounds_across(assessment, threshold) else side
+
+
+def rounded_risk(assessment: Assessment) -> float:
+    """The number that the clinician reads. One such as "under 0.1%" is left as it is."""
+    text = assessment.risk_text or ""
+    return round(float(text[:-1]) / 100, 3) if text[:1].isdigit() else assessment.risk or 0
+
+
+def rounds_across(assessment: Assessment, threshold: float) -> bool:
+    return (rounded_risk(assessment) >= threshold) != ((assessment.risk or 0) >= threshold)
 
 
 def threshold_panel(assessment: Assessment, threshold: float, default: float) -> Panel:
@@ -127,6 +143,9 @@ def threshold_panel(assessment: Assessment, threshold: float, default: float) ->
         _table_json(columns, thresholds, scale),
         _row(columns, threshold),
         _patient(assessment, scale),
+        standing(assessment, threshold),
+        rounded_risk(assessment),
+        rounds_across(assessment, threshold),
     )
 
 
@@ -162,10 +181,10 @@ def _row(groups: tuple[_Group, ...], threshold: float) -> list[str]:
 def _words(point: Point) -> tuple[str, ...]:
     rates = (point.sensitivity, point.specificity, point.ppv, point.npv)
     counts = (point.flagged, point.caught, point.missed)
-    return (*map(_rate, rates), *(_count(point.per_thousand(count)) for count in counts))
+    return (*map(rate_text, rates), *(_count(point.per_thousand(count)) for count in counts))
 
 
-def _rate(rate: float | None) -> str:
+def rate_text(rate: float | None) -> str:
     """Near either end a digit more is kept, and only all or none reads as 100% or 0%."""
     if rate is None:
         return "–"

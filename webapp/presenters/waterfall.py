@@ -7,6 +7,7 @@ from typing import Any
 
 from feature_catalogue import Feature
 from modeling.assessor import Assessment
+from modeling.rules import on_oxygen
 from modeling.wording import percent
 from webapp.presenters.threshold import exact_percent
 
@@ -67,7 +68,8 @@ def waterfall_chart(steps: list[Step]) -> dict[str, Any]:
 
 def _finding(assessment: Assessment, feature: Feature) -> str:
     value = assessment.snapshot[feature.name].value
-    return feature.label if value is None else f"{feature.label}: {feature.format(value)}"
+    oxygen = " on oxygen" if feature.name == "spo2" and on_oxygen(assessment.snapshot) else ""
+    return feature.label if value is None else f"{feature.label}: {feature.format(value)}{oxygen}"
 
 
 def _points(size: float) -> str:
