@@ -1,6 +1,6 @@
 """A chart's episodes of COVID-19 as rows to validate or train on, or why each is left out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import StrEnum
@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from feature_catalogue import CATALOGUE, Snapshot, Status, Value
 from fhir_mapping.chart import DEATH, UNDATED, Chart, Record
-from fhir_mapping.rules.covid import episodes
+from fhir_mapping.rules.covid import EPISODE
 from fhir_mapping.rules.person import ADULT_AGE
 from fhir_mapping.snapshot import snapshot
 from fhir_mapping.stays import ARRIVAL_WINDOW, Stay, hospital_stays
 
 FOLLOW_UP = timedelta(days=90)
+_CURRENT = CATALOGUE["covid19"].window or FOLLOW_UP
+_HISTORY = [name for name, feature in CATALOGUE.items() if feature.kind == "history"]
 # A date of death has no hour, so it can seem to come before what happened earlier that day.
 _DAY = timedelta(days=1)
 
@@ -43,6 +45,7 @@ class Row(NamedTuple):
     statuses: tuple[Status, ...]
     synthetic: bool
     outcome: int
+    undated: bool  # some of its history rests on records that could be later than `at`
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,9 @@ class Criteria:
         if chart.failures:
             return [LeftOut.MERGED]
         records = chart.series.get("covid19", [])
-        if not (found := episodes(records)):
+        if not (indexes := list(_index_times(records))):
             return [LeftOut.UNDATED if any(each.value for each in records) else LeftOut.NO_COVID]
-        return [self._row(chart, min(each.time for each in episode)) for episode in found]
+        return [self._row(chart, index) for index in indexes]
 
     def _row(self, chart: Chart, index: datetime) -> Row | LeftOut:
         if index.date() < self.since:
@@ -100,6 +103,16 @@ class Criteria:
         return _not_at_risk(found, death, stay.start) or _row(chart, found, died)
 
 
+def _index_times(records: list[Record]) -> Iterator[datetime]:
+    """When each episode came to light. A backdated onset cannot regroup what came before it."""
+    over = UNDATED
+    for record in records:
+        if record.value and record.time != UNDATED and record.onset >= over:
+            yield record.time
+            old_news = record.time - record.onset > _CURRENT
+            over = (record.onset if old_news else record.time) + EPISODE
+
+
 def _not_at_risk(found: Snapshot, death: Record | None, start: datetime) -> LeftOut | None:
     age = found["age"].value
     if age is None:
@@ -123,7 +136,7 @@ def _death(chart: Chart) -> Record | None:
 
 def _stay_for(stays: list[Stay], index: datetime) -> Stay | None:
     """The first admission that was going on at diagnosis, or began while it was current."""
-    latest = index + (CATALOGUE["covid19"].window or FOLLOW_UP)
+    latest = index + _CURRENT
     admissions = (stay for stay in stays if stay.first("inpatient"))
     return next((stay for stay in admissions if stay.end >= index and stay.start <= latest), None)
 
@@ -131,4 +144,5 @@ def _stay_for(stays: list[Stay], index: datetime) -> Stay | None:
 def _row(chart: Chart, found: Snapshot, event: bool) -> Row:
     values = tuple(found[name].value for name in CATALOGUE)
     statuses = tuple(found[name].status for name in CATALOGUE)
-    return Row(chart.patient_id, found.at, values, statuses, chart.synthetic, int(event))
+    undated = any(found[name].value and found[name].time is None for name in _HISTORY)
+    return Row(chart.patient_id, found.at, values, statuses, chart.synthetic, int(event), undated)

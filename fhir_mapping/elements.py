@@ -15,6 +15,7 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 # De-identified dates run past 2200. Dates outside these years, such as 9999, are placeholders.
 YEARS = range(1850, 2500)
 _LONGEST_WORDING = 200
+_WHOLE_DAY = timedelta(days=1, seconds=-1)
 _TO_A_DATE = {len("2020"): "-01-01", len("2020-03"): "-01"}
 _REFERENCE = re.compile(r"(?:^urn:uuid:|(?:^|/)(\w+)/)([^/]+)(?:/_history/[^/]+)?$")
 
@@ -32,8 +33,7 @@ class Moment(NamedTuple):
     @property
     def end(self) -> datetime:
         """As the end of a period, a date includes its day."""
-        whole_day = timedelta(days=1, seconds=-1)
-        return self.time + whole_day if self.precision == "day" else self.time
+        return self.time + _WHOLE_DAY if self.precision == "day" else self.time
 
 
 @lru_cache(maxsize=64)
@@ -79,7 +79,11 @@ def objects(element: object) -> list[Json]:
 
 def codes(concept: Json | None) -> set[str]:
     """A CodeableConcept's codes, whatever their systems. For statuses, which have only one."""
-    return {coding.get("code", "") for coding in concept.get("coding", ())} if concept else set()
+    if not concept:
+        return set()
+    coded = {coding.get("code", "") for coding in concept.get("coding", ())}
+    # Without this, a status that says "Entered in error" in words alone would be passed over.
+    return coded or {"-".join(concept.get("text", "").casefold().split())}
 
 
 def plain(text: object) -> str | None:

@@ -26,7 +26,7 @@ from fhir_mapping.chart import Chart
 from fhir_mapping.elements import patient_of
 from fhir_mapping.facts import Facts
 from fhir_mapping.mapper import assemble
-from fhir_mapping.resources import read_resource
+from fhir_mapping.resources import needs_patient, read_resource
 from fhir_mapping.site_mapping import STANDARD, SiteMapping
 from fhir_mapping.survey import Survey
 from fhir_mapping.vocabulary import vocabulary
@@ -127,8 +127,11 @@ def _sort_block(
             survey.add_fault(block.file, number)
             continue
         survey.see(resource, now)
-        patient = patient_of(resource)
-        if patient and not read_resource(resource, words, by_patient[patient], survey.gaps):
+        if patient := patient_of(resource):
+            sound = read_resource(resource, words, by_patient[patient], survey.gaps)
+        else:
+            sound = not needs_patient(resource)
+        if not sound:
             survey.add_fault(block.file, number)
     shards: dict[int, dict[str, Facts]] = defaultdict(dict)
     for patient, facts in by_patient.items():

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from fhir_mapping.chart import Failure, Record, Visit
 from fhir_mapping.elements import Json, plain
+
+# As `_make`, without a call into Python for each row.
+_RECORD, _VISIT = partial(tuple.__new__, Record), partial(tuple.__new__, Visit)
 
 
 class Banner(NamedTuple):
@@ -39,8 +42,8 @@ class Facts:
         return vars(self) | {"series": series, "visits": [*map(tuple, self.visits)]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        series = {name: [*map(Record._make, rows)] for name, rows in state["series"].items()}
-        visits = [*map(Visit._make, state["visits"])]
+        series = {name: [*map(_RECORD, rows)] for name, rows in state["series"].items()}
+        visits = [*map(_VISIT, state["visits"])]
         vars(self).update(state, series=defaultdict(list, series), visits=visits)
 
     def merge(self, other: "Facts") -> None:

@@ -49,7 +49,7 @@ def _only_patient(path: Path, resources: Iterator[Json | None]) -> str:
                 f"{path} holds several patients. Name one with --patient, such as {examples}."
             )
     if not ids:
-        raise BedsideError(f"{path} holds no FHIR Patient resource.")
+        raise BedsideError(f"{path} holds no FHIR Patient resource with an id.")
     return next(iter(ids))
 
 

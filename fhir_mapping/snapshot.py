@@ -56,7 +56,7 @@ def _on_admission(now: View, arrived: datetime) -> dict[str, FeatureValue]:
     cutoff = min(now.at, (arrived + ARRIVAL_WINDOW).astimezone(now.at.tzinfo))
     then = View(now.chart, cutoff, now.windows)
     values = {
-        name: measurements.first_since(then, CATALOGUE[name], arrived)
+        name: measurements.first_since(then, CATALOGUE[name], arrived, now.at)
         if rule is measurements.latest
         else rule(then, CATALOGUE[name])
         for name, rule in _RULES.items()

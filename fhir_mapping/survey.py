@@ -10,6 +10,7 @@ import orjson
 from fhir_mapping.chart import UNDATED
 from fhir_mapping.elements import Json, moment
 from fhir_mapping.facts import Gap
+from fhir_mapping.resources import encounter, procedure
 
 FAULTS_LISTED = 20
 _TIMES = {
@@ -19,7 +20,7 @@ _TIMES = {
     "Encounter": ("period",),
     "Patient": ("deceasedDateTime",),
 }
-_NEVER_HAPPENED = ("planned", "cancelled", "entered-in-error", "preparation")
+_NEVER_HAPPENED = (*encounter.NEVER_COUNTED, *procedure.NEVER_COUNTED)
 
 
 @dataclass

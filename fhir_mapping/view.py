@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from feature_catalogue import Feature, FeatureValue, Status, Value
-from fhir_mapping.chart import FIRST_CONDITION, UNDATED, Chart, Record
+from fhir_mapping.chart import FIRST_CONDITION, FIRST_UNCODED, UNDATED, Chart, Part, Record
 from fhir_mapping.parts import parts_of
 from fhir_mapping.resources.condition import PRESENTING
 from fhir_mapping.stays import Stay, hospital_stays
@@ -35,6 +35,9 @@ class View:
         for failure in self.chart.failures:
             if failure.part in parts_of(feature):
                 return failure.reason
+        uncoded = self.records(FIRST_UNCODED) and not self.records(FIRST_CONDITION)
+        if uncoded and Part.CONDITIONS in parts_of(feature):
+            return "None of the chart's history has an ICD or SNOMED CT code."
         return None
 
     def absent(
@@ -51,7 +54,7 @@ class View:
     @cached_property
     def has_past(self) -> bool:
         """Whether the chart holds more than this visit and the illness that prompted it."""
-        if self.records(FIRST_CONDITION):
+        if self.records(FIRST_CONDITION) or self.records(FIRST_UNCODED):
             return True
         today = min(self.stay.start, self.at - _TODAY) if self.stay else self.at - _TODAY
         visited = any(UNDATED < visit.start < today for visit in self.chart.visits)

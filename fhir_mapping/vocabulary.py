@@ -46,7 +46,9 @@ class Vocabulary:
         return found
 
     def knows_system(self, coding: Json) -> bool:
-        return coding.get("system") in self._systems
+        """A standard system, or a local one that the site has mapped codes of."""
+        uri = coding.get("system")
+        return uri in self._systems or uri in self.lists.entries
 
     def unit(self, quantity: str, spelling: str) -> str:
         """The unit that a site means by a spelling."""

@@ -90,7 +90,7 @@ def command(
     for line in cohort_report.summary(rows, left_out, criteria):
         click.echo(line)
     click.echo(f"The export ends on {end:%Y-%m-%d}. Wrote {output}.")
-    for line in cohort_report.warnings(export.survey, export_dir):
+    for line in cohort_report.warnings(rows, export.survey, export_dir):
         click.echo(line, err=True)
 
 

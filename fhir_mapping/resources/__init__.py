@@ -22,6 +22,11 @@ READERS = {
 _TYPE_NAME = re.compile("[A-Z][a-z][A-Za-z]+")
 
 
+def needs_patient(resource: Json) -> bool:
+    """Whether it is of a type that is read, and so is lost if it names no patient."""
+    return str(resource.get("resourceType")) in READERS
+
+
 def read_resource(resource: Json, words: Vocabulary, facts: Facts, gaps: Counter[Gap]) -> bool:
     """Adds what a resource says to its patient's facts. False if it is malformed."""
     type = str(resource.get("resourceType") or "")

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from feature_catalogue import CATALOGUE
-from fhir_mapping.chart import FIRST_CONDITION, ONGOING, Record
+from fhir_mapping.chart import FIRST_CONDITION, FIRST_UNCODED, ONGOING, Record
 from fhir_mapping.elements import (
     MALFORMED,
     NO_MOMENT,
     Json,
+    Moment,
     address,
     codes,
     encounter_of,
@@ -28,6 +29,7 @@ LASTING = {"myocardial_infarction", "stroke"}
 PRESENTING = {"covid19", *(name for name, each in CATALOGUE.items() if each.kind == "symptom")}
 FINDINGS = {name for name, feature in CATALOGUE.items() if feature.type == "boolean"}
 _MALFORMED = "The record is malformed."
+_ASSERTED = "http://hl7.org/fhir/StructureDefinition/condition-assertedDate"
 
 
 def findings(meanings: Iterable[str]) -> list[tuple[str, str, bool]]:
@@ -58,11 +60,12 @@ def read_condition(condition: Json, words: Vocabulary, facts: Facts, gaps: Count
         facts.series[name].append(
             record._replace(value=present, wording=wording, code=code, ended=ended)
         )
-    if not labels or labels.keys() - PRESENTING:
+    if labels.keys() - PRESENTING:
         facts.series[FIRST_CONDITION].append(record)
-    if not labels:
+    elif not labels:
         gaps[unmapped("Condition", concept)] += 1
         coded = any(map(words.knows_system, objects(concept and concept.get("coding"))))
+        facts.series[FIRST_CONDITION if coded else FIRST_UNCODED].append(record)
         if not coded and ended in (None, ONGOING):
             facts.skipped.append("Conditions with no ICD or SNOMED CT code")
 
@@ -70,7 +73,7 @@ def read_condition(condition: Json, words: Vocabulary, facts: Facts, gaps: Count
 def _dated(condition: Json) -> Record:
     """Usable once it has both begun and been written down, so that no hindsight leaks in."""
     onset = moment(condition.get("onsetDateTime")) or period(condition.get("onsetPeriod"))[0]
-    recorded = moment(condition.get("recordedDate"))
+    recorded = moment(condition.get("recordedDate")) or _asserted(condition)
     known = max(onset or NO_MOMENT, recorded or NO_MOMENT)
     return Record(
         known.time,
@@ -79,7 +82,13 @@ def _dated(condition: Json) -> Record:
         zoneless=known.zoneless,
         began=onset.time if onset and onset.time < known.time else None,
         encounter=encounter_of(condition),
+        onset_only=onset is not None and recorded is None,
     )
+
+
+def _asserted(condition: Json) -> Moment | None:
+    dates = (each for each in objects(condition.get("extension")) if each.get("url") == _ASSERTED)
+    return moment(next(dates, {}).get("valueDateTime"))
 
 
 def _ended(condition: Json, clinical: set[str], known: datetime) -> datetime | None:
@@ -91,4 +100,5 @@ def _ended(condition: Json, clinical: set[str], known: datetime) -> datetime | N
         if clinical & {"resolved", "inactive"} or (in_words and "remission" not in clinical):
             return known
     categories = {code for each in objects(condition.get("category")) for code in codes(each)}
-    return ONGOING if "problem-list-item" in categories else None
+    of_one_visit = "encounter-diagnosis" in categories or "encounter" in condition
+    return None if of_one_visit and "problem-list-item" not in categories else ONGOING

@@ -1,6 +1,7 @@
 """Encounter: visits, and deaths in hospital."""
 
 from collections import Counter
+from functools import lru_cache
 
 from fhir_mapping.chart import DEATH, Record, Visit, VisitKind
 from fhir_mapping.elements import NO_MOMENT, Json, address, codes, objects, period, plain
@@ -28,10 +29,8 @@ def read_encounter(encounter: Json, words: Vocabulary, facts: Facts, gaps: Count
         return
     coding = encounter.get("class")
     coding = coding if isinstance(coding, dict) else {}
-    system, code = plain(coding.get("system")) or "", plain(coding.get("code")) or ""
-    token = f"{system}|{code}"
-    mapped = words.mapping.encounter_classes
-    kind = mapped.get(token) or mapped.get(code) or _standard_kind(encounter, system, code)
+    system, code = str(coding.get("system") or ""), str(coding.get("code") or "")
+    kind, token, code = _class(words, system, code, _is_mimic_stay(encounter))
     if kind is None:
         gaps[Gap("Encounter class", token, plain(coding.get("display")) or "")] += 1
 
@@ -46,7 +45,19 @@ def read_encounter(encounter: Json, words: Vocabulary, facts: Facts, gaps: Count
         facts.series[DEATH].append(Record(end.time, True, source, zoneless=end.zoneless))
 
 
-def _standard_kind(encounter: Json, system: str, code: str) -> VisitKind | None:
-    if any(each.get("system") == _MIMIC_STAY for each in objects(encounter.get("identifier"))):
-        return "inpatient"
-    return CLASSES.get(code) if system in _ACT_CODE else None
+@lru_cache(maxsize=256)
+def _class(
+    words: Vocabulary, system: str, code: str, mimic_stay: bool
+) -> tuple[VisitKind | None, str, str]:
+    """The kind of visit, and the class as "system|code" and as its code."""
+    system, code = plain(system) or "", plain(code) or ""
+    token, mapped = f"{system}|{code}", words.mapping.encounter_classes
+    standard = CLASSES.get(code) if system in _ACT_CODE else None
+    kind = mapped.get(token) or mapped.get(code) or ("inpatient" if mimic_stay else standard)
+    return kind, token, code
+
+
+def _is_mimic_stay(encounter: Json) -> bool:
+    return "identifier" in encounter and any(
+        each.get("system") == _MIMIC_STAY for each in objects(encounter["identifier"])
+    )

@@ -28,6 +28,8 @@ QUESTIONS = {"smoking"} | {
 }
 # The most that room air can be. Above it, the patient is on oxygen.
 ROOM_AIR = {"oxygen_flow": 0, "inhaled_oxygen": 21}
+_FROM_A_LAB = {name for name, each in MEASURES.items() if CATALOGUE[each.serves].kind == "lab"}
+_TO_THE_MINUTE = len("2020-03-04T09:30")
 _ANSWERS = {
     **dict.fromkeys(["positive", "detected", "pos", "det", "yes"], True),
     **dict.fromkeys(["negative", "not detected", "undetected", "neg", "nd", "no"], False),
@@ -59,9 +61,16 @@ def read_observation(
     for name, value, note, (wording, code) in readings:
         if vague and name != "smoking":
             value, note = None, "The result is not dated to a day."
-        facts.series[name].append(
-            Record(when.time, value, source, wording, code, note, when.zoneless)
-        )
+        record = Record(when.time, value, source, wording, code, note, when.zoneless)
+        if name in _FROM_A_LAB and (issued := _issued_later(observation)):
+            record = record._replace(issued=issued.time)
+        facts.series[name].append(record)
+
+
+def _issued_later(observation: Json) -> Moment | None:
+    """A report in the minute that the sample was taken is no later than it."""
+    issued, taken = observation.get("issued"), observation.get("effectiveDateTime")
+    return None if str(issued)[:_TO_THE_MINUTE] == str(taken)[:_TO_THE_MINUTE] else moment(issued)
 
 
 def _taken(observation: Json) -> Moment:
@@ -82,7 +91,10 @@ def _readings(
             readings += _answers(result, meaning, label, words)
         elif meaning in MEASURES and _has_value(result):
             value, note = read_quantity(result, meaning, words, gaps)
-            readings.append(_measured(meaning, value, note, label))
+            if meaning in ROOM_AIR:
+                readings.append(_oxygen(meaning, value, note, label))
+            else:
+                readings.append((MEASURES[meaning].quantity.name, value, note, label))
     if len(readings) > 1:
         readings = _told_apart(readings)
     if readings and "spo2_on_room_air" in labels:
@@ -97,10 +109,8 @@ def _has_value(result: Json) -> bool:
     return any(key.startswith("value") for key in result)
 
 
-def _measured(meaning: str, value: float | None, note: str | None, label: Label) -> Reading:
+def _oxygen(meaning: str, value: float | None, note: str | None, label: Label) -> Reading:
     measure = MEASURES[meaning]
-    if meaning not in ROOM_AIR:
-        return measure.quantity.name, value, note, label
     if value is None:
         return measure.serves, None, note, label
     amount = f"{measure.quantity.label}: {measure.quantity.format(value)}."

@@ -23,30 +23,37 @@ def read_quantity(
     if isinstance(number, bool) or not isinstance(number, int | float):
         text = plain(result.get("valueString"))
         return None, f"The result is {f'text ({text})' if text else 'not a number'}."
-    measure = MEASURES[meaning]
     code, text, system = quantity.get("code"), quantity.get("unit"), quantity.get("system")
     unit = _unit(words, meaning, str(code or ""), str(text or ""), str(system or ""))
     if unit.refusal:
-        gaps[Gap("unit", unit.name or "(none)", measure.quantity.name)] += 1
+        gaps[Gap("unit", unit.name or "(none)", MEASURES[meaning].quantity.name)] += 1
         return None, unit.refusal
     comparator = quantity.get("comparator")
-    try:
-        if comparator in _COMPARATORS:
-            measure.quantity.check_limit(str(comparator))
-        value = measure.quantity.measure(number, unit.name if unit.converted else None)
-    except BadValueError as error:
-        return None, str(error)
-    except OverflowError:
-        return None, "The number is too large."
-    if comparator in _COMPARATORS:
-        return value, f"Reported as {comparator}{number:g} {unit.name}, and taken at that limit."
-    return value, f"Recorded as {number:g} {unit.name}." if unit.converted else None
+    return _converted(meaning, number, unit, comparator if comparator in _COMPARATORS else None)
 
 
 class _Unit(NamedTuple):
     name: str
     converted: bool = False
     refusal: str | None = None
+
+
+@lru_cache(maxsize=1 << 15)
+def _converted(
+    meaning: str, number: float, unit: _Unit, comparator: str | None
+) -> tuple[float | None, str | None]:
+    quantity = MEASURES[meaning].quantity
+    try:
+        if comparator:
+            quantity.check_limit(comparator)
+        value = quantity.measure(number, unit.name if unit.converted else None)
+    except BadValueError as error:
+        return None, str(error)
+    except OverflowError:
+        return None, "The number is too large."
+    if comparator:
+        return value, f"Reported as {comparator}{number:g} {unit.name}, and taken at that limit."
+    return value, f"Recorded as {number:g} {unit.name}." if unit.converted else None
 
 
 @lru_cache(maxsize=1024)

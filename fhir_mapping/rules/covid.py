@@ -24,24 +24,15 @@ def covid19(view: View, feature: Feature) -> FeatureValue:
     return view.absent(feature, False, f"Last recorded on {max(past):%Y-%m-%d}." if past else None)
 
 
-def episodes(records: list[Record]) -> list[list[Record]]:
-    """Positive tests and diagnoses, grouped by infection and in order of onset."""
-    dated = (record for record in records if record.value and record.time != UNDATED)
-    groups: list[list[Record]] = []
-    for record in sorted(dated, key=lambda record: record.onset):
-        if groups and record.onset - groups[-1][0].onset < EPISODE:
-            groups[-1].append(record)
-        else:
-            groups.append([record])
-    return groups
-
-
 def onset(view: View, current: FeatureValue) -> datetime | None:
     """When the episode began that the current evidence belongs to."""
     if not current.value or current.time is None:
         return None
-    starts = (episode[0].onset for episode in episodes(view.records("covid19")))
-    return max(start for start in starts if start <= current.time)
+    start = UNDATED
+    for began in sorted(record.onset for record in view.records("covid19") if record.value):
+        if start + EPISODE <= began <= current.time:
+            start = began
+    return start
 
 
 def _is_current(view: View, feature: Feature, record: Record) -> bool:

@@ -54,7 +54,12 @@ def changeable(view: View, feature: Feature) -> FeatureValue:
 
     # A delivery is coded together with the pregnancy that it ends.
     newest = _newest(records, holds, tie=feature.name != "pregnancy")
-    return stated(newest) if newest else view.absent(feature, False)
+    if newest:
+        return stated(newest)
+    last = records[-1] if records else None
+    if last and last.value and last.time == UNDATED and not _ended(last, view.at):
+        return stated(last._replace(value=None), "It has no date, so it may be over.")
+    return view.absent(feature, False)
 
 
 def support(view: View, feature: Feature) -> FeatureValue:
@@ -62,8 +67,10 @@ def support(view: View, feature: Feature) -> FeatureValue:
     newest = _support_at(view, feature, view.at)
     if newest is None:
         return view.absent(feature, False)
-    stopped = newest.value and _ended(newest, view.at)
-    return stated(newest, "It has stopped, but only recently." if stopped else None)
+    if newest.value and _ended(newest, view.at):
+        return stated(newest, "It has stopped, but only recently.")
+    assumed = newest.value and newest.time < view.window_start(feature)
+    return stated(newest, "No end to it is recorded." if assumed else None)
 
 
 def on_oxygen(view: View, time: datetime) -> bool | None:
@@ -88,9 +95,18 @@ def _support_at(view: View, feature: Feature, time: datetime) -> Record | None:
             return True
         # An intubation is a moment, but the tube stays in for the stay unless an end is recorded.
         in_stay = view.stay is not None and record.time >= max(view.stay.start, last_end)
-        return feature.name == "ventilated" and in_stay
+        return feature.name == "ventilated" and in_stay and not _tube_out(view, record.time, time)
 
     return _newest(records, holds, tie=True)
+
+
+def _tube_out(view: View, intubated: datetime, time: datetime) -> bool:
+    """Extubation after surgery is seldom coded, but speaking or breathing room air shows it."""
+    return any(
+        record.value == sign and intubated < record.time <= time
+        for name, sign in (("gcs", CATALOGUE["gcs"].high), ("supplemental_oxygen", False))
+        for record in view.records(name)
+    )
 
 
 def _newest(records: list[Record], holds: Callable[[Record], bool], tie: bool) -> Record | None:

@@ -14,7 +14,7 @@ from fhir_mapping.view import View, stated
 
 def latest(view: View, feature: Feature) -> FeatureValue:
     """The newest value. If it cannot be read, an older one does not stand in for it."""
-    records = view.records(feature.name)
+    records = _reported(view.records(feature.name), view.at)
     return _judged(view, feature, _at_time(records, records[-1].time) if records else None)
 
 
@@ -29,9 +29,9 @@ def bmi(view: View, feature: Feature) -> FeatureValue:
     return _judged(view, feature, derived)
 
 
-def first_since(view: View, feature: Feature, arrived: datetime) -> FeatureValue:
+def first_since(view: View, feature: Feature, arrived: datetime, now: datetime) -> FeatureValue:
     """The first value of a stay. One from before arrival is stale, however recent."""
-    records = view.records(feature.name)
+    records = _reported(view.records(feature.name), now)
     day = arrived.astimezone(view.at.tzinfo).replace(hour=0, minute=0, second=0, microsecond=0)
     for record in records:
         if record.time >= arrived or (record.zoneless and record.time == day):
@@ -39,6 +39,11 @@ def first_since(view: View, feature: Feature, arrived: datetime) -> FeatureValue
     if records:
         return _stale(view, feature, _at_time(records, records[-1].time))
     return view.absent(feature, note="None in the first 24 hours after arrival.")
+
+
+def _reported(records: list[Record], at: datetime) -> list[Record]:
+    """Without the samples that were still in the lab."""
+    return [record for record in records if record.issued is None or record.issued <= at]
 
 
 def _at_time(records: list[Record], time: datetime) -> Record:

@@ -100,6 +100,7 @@ def test_a_row_holds_nothing_later_than_the_first_evidence(cohort):
             condition("I50.9", after(hours=1)),
             spo2(96, after(hours=-1)),
             spo2(80, after(hours=1)),
+            observation("1988-5", 200, "mg/L", after(hours=-1), issued=after(hours=1)),
         )
     )
     assert list(row) == ["patient", "at", *CATALOGUE, "synthetic", "outcome"]
@@ -121,6 +122,18 @@ def test_episodes_are_90_days_apart_and_kept_between_since_and_until(cohort):
         person("p", *tests), options=["--since", ago(500)[:10], "--until", ago(410)[:10]]
     )
     assert [row["at"] for row in rows] == [ago(500), ago(410)]
+
+
+def test_an_onset_backdated_later_does_not_split_an_episode(cohort):
+    backdated = condition("U07.1", after(30), onsetDateTime=after(-85))
+    _, rows = cohort(person("p", covid_test(ONSET), covid_test(after(10)), backdated))
+    assert [row["at"] for row in rows] == [ONSET]
+
+
+def test_history_with_no_date_counts_with_a_warning(cohort):
+    result, [row] = cohort(person("p", covid_test(ONSET), condition("I50.9", None)))
+    assert row["heart_failure"] == "true"
+    assert "Rows with history that has no date: 1." in result.stderr
 
 
 def test_everyone_left_out_is_counted_with_the_reason(cohort):
@@ -174,7 +187,7 @@ def test_the_admission_cohort(cohort):
 def test_faults_and_unmapped_things_are_reported(cohort, monkeypatch):
     def damage(folder):
         with (folder / "Observation.ndjson").open("a") as file:
-            file.write('\n{"resourceType": "Observ\n[]\n')
+            file.write('\n{"resourceType": "Observ\n{"resourceType": "Observation"}\n')
 
     monkeypatch.setattr(ndjson, "BLOCK_BYTES", 100)
     records = [

@@ -64,7 +64,7 @@ def test_a_condition_reads_the_same_in_every_system(name, icd10, icd9, snomed):
 
 
 LOOK_ALIKES = {
-    ICD10: "Z82.49 Z83.3 Z80.3 Z85.3 Z86.16 U09.9 Z20.822 U07.2 R73.03 O24.410 O24.419 E23.2 "
+    ICD10: "Z82.49 Z83.3 Z80.3 Z85.3 Z86.16 U09.9 Z20.822 U07.2 R73.03 E23.2 "
     "H40.05 O13.3 N17.9 E66.3 Z68.29 F17.220 F17.211 Z87.891 Z99.89 V42.0 Z33.2 R40.2412 C44.311",
     ICD9: "V17.3 V10.3 790.29 648.80 253.5 365.04 642.30 584.9 278.02 E11.9 E08 V15.82 96.71",
     SNOMED: "840544004 15777000 714628002 15771004 70995007 4210003 48194001 14669001 "
@@ -94,8 +94,9 @@ def test_a_neighboring_disease_does_not_count(name, code):
     assert reading(name, condition(code)) == NO
 
 
-def test_gestational_diabetes_shows_a_pregnancy_and_not_diabetes():
-    found = read(condition("11687002", ago(9), SNOMED))
+@pytest.mark.parametrize(("code", "system"), [("11687002", SNOMED), ("O24.410", ICD10)])
+def test_gestational_diabetes_shows_a_pregnancy_and_not_diabetes(code, system):
+    found = read(condition(code, ago(9), system))
     assert (found["pregnancy"].value, found["diabetes"].value) == (True, False)
 
 
@@ -198,10 +199,43 @@ def test_a_record_with_a_damaged_type_is_reported(type):
     assert problems == ("Records with no valid resourceType were skipped: 1.",)
 
 
-def test_conditions_in_an_unknown_system_are_reported():
-    found = read(condition("E11.9", system="urn:local"))
+def test_a_history_with_no_standard_code_is_unreadable():
+    local, in_words = (
+        condition("E11.9", system="urn:local"),
+        condition("") | {"code": {"text": "DM"}},
+    )
+    found = read(local, in_words, condition("U07.1", ago(1)))
+    assert (found["diabetes"].value, found["diabetes"].status) == (None, "unreadable")
+    assert (found["covid19"].value, found["prior_admissions"].value) == (True, 0)
+
+
+def test_one_condition_with_no_standard_code_among_others_is_reported():
+    found = read(condition("E11.9", system="urn:local"), condition("I10"))
     assert found["diabetes"].value is False
     assert "no ICD or SNOMED CT code" in found.situation.problems[0]
+
+
+def test_a_record_that_names_no_patient_is_reported():
+    problems = read(condition("I10", subject=None)).situation.problems
+    assert problems == ("Records that name no patient were skipped: 1.",)
+
+
+@pytest.mark.parametrize("words", ["Refuted", "Entered in Error"])
+def test_a_status_in_words_alone_is_heeded(words):
+    assert reading("diabetes", condition("E11.9", verificationStatus={"text": words})) == NO
+
+
+def test_an_onset_filled_in_at_a_later_visit_was_not_known_before_it():
+    stay = encounter("IMP", ago(10), ago(5))
+    records = [condition("I50.9", None, onsetDateTime="2015", encounter=during(stay)), stay]
+    assert reading("heart_failure", *records, at=NOW - timedelta(days=11)) == NO
+    assert read(*records)["heart_failure"].time.year == 2015
+
+
+def test_an_asserted_date_stands_in_for_a_recorded_one():
+    url = "http://hl7.org/fhir/StructureDefinition/condition-assertedDate"
+    later = condition("I50.9", None, extension=[{"url": url, "valueDateTime": ago(-1)}])
+    assert reading("heart_failure", later) == NO
 
 
 @pytest.mark.parametrize(

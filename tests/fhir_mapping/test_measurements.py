@@ -174,3 +174,14 @@ def test_bmi_comes_from_weight_and_an_adults_height_if_none_is_recorded():
     assert read(weight, height)["bmi"].value == 34.53
     assert read(weight, height, observation("39156-5", 29, "kg/m2", ago(9)))["bmi"].value == 29
     assert read(weight, height, patient(birthDate="2003-01-01"))["bmi"].value is None
+
+
+def test_urea_under_its_molar_code_is_not_urea_nitrogen_by_mass():
+    assert read(observation("22664-7", 60, "mg/dL"))["bun"].value == pytest.approx(27.98, abs=0.01)
+
+
+def test_a_sample_still_in_the_lab_has_no_result_yet():
+    earlier = observation("1988-5", 20, "mg/L", ago(1), issued=ago(hours=20))
+    pending = observation("1988-5", 200, "mg/L", ago(hours=2), issued=ago(hours=-1))
+    found = read(earlier, pending, observation("8867-4", 80, "/min", issued=ago(-1)))
+    assert (found["crp"].value, found["heart_rate"].value) == (20, 80)

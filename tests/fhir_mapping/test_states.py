@@ -82,6 +82,9 @@ def test_a_negative_test_is_no_answer_while_diagnoses_are_unread():
         ([condition("Z34.90", ago(100)), procedure("11466000", ago(5))], False),
         ([condition("Z34.90", ago(100)), observation("82810-3", "60001007")], False),
         ([condition("Z37.0", ago(5)), condition("Z3A.39", ago(5))], False),
+        ([condition("Z34.90", None, clinical="active")], None),
+        ([condition("Z34.90", None, clinical="resolved")], False),
+        ([condition("O98.513", ago(2))], True),
         ([condition("O03.9", ago(200)), condition("Z34.90", ago(50))], True),
     ],
 )
@@ -117,7 +120,8 @@ HOME_OXYGEN = condition("Z99.81", category=[concept("problem-list-item")])
         ([procedure("371908008", ago(hours=3))], True, True),
         ([HOME_OXYGEN], True, True),
         ([HOME_OXYGEN, flow(0, hours=72)], False, None),
-        ([condition("Z99.81")], False, None),
+        ([condition("Z99.81")], True, True),
+        ([condition("Z99.81", category=[concept("encounter-diagnosis")])], False, None),
     ],
 )
 def test_oxygen(records, now, at_the_reading):
@@ -151,6 +155,10 @@ def ventilation(start, end):
         ([procedure(INTUBATION, ago(5)), STAY, procedure("309812005", ago(3))], False),
         ([procedure(INTUBATION, ago(5)), STAY, ventilation(ago(5), ago(3))], False),
         ([ventilation(ago(5), ago(-3))], True),
+        ([ventilation(ago(5), ago(5, -0.2)), STAY], True),
+        ([procedure(INTUBATION, ago(5)), STAY, flow(0, hours=48)], False),
+        ([procedure(INTUBATION, ago(5)), STAY, observation("9269-2", 15, "{score}")], False),
+        ([procedure(INTUBATION, ago(5)), STAY, observation("9269-2", 11, "{score}")], True),
         ([procedure(INTUBATION, ago(80), status="in-progress", encounter=during(OLD_STAY))], False),
     ],
 )

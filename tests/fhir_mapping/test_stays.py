@@ -119,3 +119,8 @@ def test_admission_shows_later_covid_and_ventilation():
 
 def test_without_a_stay_admission_takes_the_latest_values():
     assert read(spo2(90, ago(hours=5)), spo2(95), timing="admission")["spo2"].value == 95
+
+
+def test_a_sample_from_the_first_day_counts_once_it_is_reported():
+    crp = observation("1988-5", 90, "mg/L", ago(hours=7), issued=ago(hours=2))
+    assert read(encounter("IMP", ago(hours=30)), crp, timing="admission")["crp"].value == 90
