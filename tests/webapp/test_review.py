@@ -233,6 +233,7 @@ def test_the_admission_model_leads_with_the_rank(clinician):
     assert re.fullmatch(rf"{clinician.assessment(review)['rank']}(st|nd|rd|th)", page["rank"])
     assert "2020 rate" in page["figure"]
     assert re.fullmatch(r"As of admission on .*, not updated", page["as-of"])
+    assert page["as-of"] in page["glance"]
 
 
 def test_spo2_on_oxygen_is_marked_and_earns_no_4c_points_either_way(clinician, edit):

@@ -30,6 +30,12 @@ def test_estimates_appear_only_when_asked_for_and_change_no_measurement(trends):
         assert low < value < high
 
 
+def test_an_spo2_trend_says_when_oxygen_was_given(trends):
+    assert "The latest was on oxygen" in trends("elena-petrova")
+    assert "Oxygen was given during this time" in trends("thomas-reed")
+    assert "xygen" not in trends("rosa-alvarez")
+
+
 def test_the_panel_says_whom_the_models_learned_from(trends):
     assert "intensive-care" in trends("elena-petrova", "?estimates")
 

@@ -102,10 +102,11 @@ def _announcement(review: Review, refused_labels: list[str]) -> str:
     if assessment.reason:
         return assessment.reason
     spread = f", range {range_words(assessment)}" if assessment.range_text else ""
+    as_of = f" {assessment.heading}." if assessment.heading else ""
     if card.lead_with_rank:
         rank = _ordinal(assessment.rank or 1)
-        return f"{rank} percentile; {card.period} rate {assessment.risk_text}{spread}."
-    return f"Risk {assessment.risk_text}{spread}."
+        return f"{rank} percentile; {card.period} rate {assessment.risk_text}{spread}.{as_of}"
+    return f"Risk {assessment.risk_text}{spread}.{as_of}"
 
 
 def _better_model(review: Review) -> Card | None:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feature_catalogue import CATALOGUE, Feature
+from feature_catalogue import CATALOGUE, Feature, Snapshot
 from fhir_mapping.chart import Chart
 from fhir_mapping.snapshot import snapshot
 from modeling.labs.bundle import LabsBundle
 from modeling.labs.estimator import Answer, Estimates, estimate
 from modeling.labs.series import SLOT, Ints, moments
+from webapp.kept_entries import SUPPORT
 from webapp.lab_series import Measurements, joined, measurements
 
 OUTSIDE_A_STAY = timedelta(days=14)
@@ -74,7 +75,8 @@ class Trends:
 
 
 def present_trends(chart: Chart, at: datetime, bundle: LabsBundle, asked: bool) -> Trends:
-    situation = snapshot(chart, at).situation
+    now = snapshot(chart, at)
+    situation = now.situation
     since = (situation.arrived or at - OUTSIDE_A_STAY).astimezone(at.tzinfo)
     chart = chart.as_of(at)
     found = measurements(chart, since)
@@ -88,6 +90,7 @@ def present_trends(chart: Chart, at: datetime, bundle: LabsBundle, asked: bool) 
         bundle.estimators, joined([found]), {lab: moments(0, each) for lab, each in times.items()}
     )
     trends = [_measured(name, chart, found, at.tzinfo) for name in found.by_feature]
+    trends = [_with_oxygen(each, chart, now, since) for each in trends]
     trends = [
         _with_estimates(each, times[name], estimates[name], bundle) if name in times else each
         for name, each in zip(found.by_feature, trends, strict=True)
@@ -121,6 +124,18 @@ def _measured(name: str, chart: Chart, found: Measurements, zone: tzinfo | None)
     latest = chart.series[name][-1]
     lead = "Latest" if latest.value is not None else "A later result is not shown"
     return Trend(CATALOGUE[name], points, [], [f"{lead}: {latest.note}"] if latest.note else [])
+
+
+def _with_oxygen(trend: Trend, chart: Chart, now: Snapshot, since: datetime) -> Trend:
+    """An SpO2 that rose because oxygen was started must not read as recovery."""
+    if trend.feature.name != "spo2":
+        return trend
+    if now["spo2"].on_oxygen:
+        return replace(trend, remarks=["The latest was on oxygen.", *trend.remarks])
+    support = (record for name in SUPPORT for record in chart.series.get(name, []))
+    if any(record.value and (record.ended or record.time) >= since for record in support):
+        return replace(trend, remarks=["Oxygen was given during this time.", *trend.remarks])
+    return trend
 
 
 def _with_estimates(trend: Trend, times: Ints, estimates: Estimates, bundle: LabsBundle) -> Trend:
