@@ -74,8 +74,8 @@ def _report_errors(folder: Path) -> None:
 
     reasons = reported_errors(folder)
     click.echo(
-        f"The server reported {reasons.total():,} problems, so records may be missing. "
-        f"They are in {folder / ERRORS}.",
+        f"Records may be missing. Problems that the server reported, in {folder / ERRORS}: "
+        f"{reasons.total():,}",
         err=True,
     )
     for reason, count in reasons.most_common(REASONS_SHOWN):

@@ -214,7 +214,7 @@ def test_the_servers_error_files_are_kept_apart_and_reported(bulk):
     bulk.script["errors"] = [Answer("\n".join(lines).encode())]
     result = bulk.export()
     bulk.assert_whole(result)
-    assert "3 problems" in result.stderr
+    assert f"reported, in {bulk.out / 'errors'}: 3" in result.stderr
     assert "2 × Patient not found" in result.stderr
     kept = json.loads((bulk.out / "manifest.json").read_text())["error"]
     assert [file["url"] for file in kept] == ["errors/001.ndjson"]
