@@ -1,12 +1,13 @@
 """The time and peak memory of a whole `bedside` process, with its workers."""
 
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
+
+from benchmarks.timing import bedside_command
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Usage:
 
 def watch_bedside(*arguments: object) -> Usage:
     start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "bedside", *map(str, arguments)]
+    command = bedside_command(*arguments)
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):

@@ -80,5 +80,5 @@ def bayesian_search(
         lambda trial: cross_validate(train, seed, learner.using(**space(trial))), trials
     )
     tried = [(trial.params, trial.values[0]) for trial in search.trials]
-    best = Tuned(learner.using(**search.best_params), search.best_value, tried)  # type: ignore[arg-type]
+    best = Tuned(learner.using(**search.best_params), search.best_value, tried)
     return best, time.thread_time() - start
