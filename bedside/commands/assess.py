@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bedside.model_option import model_option
 from bedside.sources import open_chart, source_options
 from feature_catalogue import BedsideError
 
@@ -18,12 +19,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @source_options
-@click.option(
-    "--model",
-    default="diagnosis",
-    show_default=True,
-    help="diagnosis, admission or a bundle's path.",
-)
+@model_option
 @click.option(
     "--set",
     "settings",

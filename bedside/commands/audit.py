@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
+from bedside.file_options import PATH, output_option
 from bedside.sources import Time
 
 
 @click.command()
-@click.argument("logs", metavar="[LOG]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--config", type=click.Path(path_type=Path), help="Read the log of this site.toml.")
+@click.argument("logs", metavar="[LOG]...", nargs=-1, type=PATH)
+@click.option("--config", type=PATH, help="Read the log of this site.toml.")
 @click.option("--patient", metavar="ID", help="Only this patient.")
 @click.option("--user", metavar="ID", help="Only this clinician, by FHIR id or login id.")
 @click.option(
@@ -31,7 +32,7 @@ from bedside.sources import Time
     flag_value="inputs",
     help="Count how often each input was missing or corrected.",
 )
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write to this file.")
+@output_option("FILE", "Write to this file.", required=False)
 def command(
     logs: tuple[Path, ...],
     config: Path | None,

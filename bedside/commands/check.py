@@ -1,12 +1,16 @@
+"""`bedside check`: what is wrong with a site's settings."""
+
 from pathlib import Path
 
 import click
+
+from bedside.file_options import config_option
 
 COLORS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
 @click.command()
-@click.option("--config", type=Path, required=True, metavar="FILE", help="The site's site.toml.")
+@config_option
 def command(config: Path) -> None:
     """Find what is wrong with a site before a clinician does.
 

@@ -1,11 +1,15 @@
+"""`bedside keygen`: a private key for signing in to an EHR."""
+
 import json
 from pathlib import Path
 
 import click
 
+from bedside.file_options import output_option
+
 
 @click.command()
-@click.option("-o", "--output", type=Path, required=True, metavar="FILE", help="A new PEM file.")
+@output_option("FILE", "A new PEM file.")
 @click.option(
     "--algorithm", type=click.Choice(["RS384", "ES384"]), default="RS384", show_default=True
 )

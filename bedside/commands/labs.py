@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from bedside.progress import progress
+from bedside.file_options import EXISTING_FILE, output_option
 from bedside.sources import mapping_options
 from bedside.table_options import table_argument, table_or_export_argument
 from modeling.labs.settings import Settings
@@ -15,14 +15,9 @@ if TYPE_CHECKING:
     from modeling.labs.series import Series
     from modeling.tables import Table
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 model_option = click.option(
     "--model", default="labs", help="A lab bundle's folder. By default, the one that ships."
 )
-
-
-def output_option(what: str) -> Any:
-    return click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help=what)
 
 
 def settings_options(command: Any) -> Any:
@@ -55,7 +50,7 @@ def command() -> None:
 @command.command()
 @table_argument
 @model_option
-@output_option("The CSV file to write.")
+@output_option("FILE", "The CSV file to write.")
 def fill(table: "Table", model: str, output: Path) -> None:
     """Estimate the blank values of a table of patient, time, feature and value.
 
@@ -85,7 +80,7 @@ def fill(table: "Table", model: str, output: Path) -> None:
     show_default=True,
     help="The share of patients set aside for the report.",
 )
-@output_option("The bundle's folder. The report is written beside it.")
+@output_option("BUNDLE", "The bundle's folder. The report is written beside it.")
 def train(
     table: "Table | Path", mapping: "SiteMapping", test_share: float, output: Path, **settings: Any
 ) -> None:
@@ -95,11 +90,12 @@ def train(
     Example:
       bedside labs train series.csv --network lstm --epochs 60 -o our-labs
     """
+    from bedside.progress import progress
     from modeling.atomic import check_folder
     from modeling.labs.bundle import CARD, save_labs
     from modeling.labs.recipes import site_bundle
     from modeling.labs.report import labs_report
-    from modeling.reports.kit import write_report
+    from modeling.reports.kit import report_beside, write_report
 
     check_folder(output, CARD)
     series, source, synthetic, notes = _read(table, mapping)
@@ -107,7 +103,7 @@ def train(
         bundle = site_bundle(series, source, Settings(**settings), test_share, synthetic, advance)
     report = labs_report(bundle.card, bundle.card.evaluations[0], notes)
     save_labs(bundle, output)
-    path = output.with_name(f"{output.name}-report.html")
+    path = report_beside(output)
     write_report(report, path)
     click.echo("\n".join([*report.warnings, report.summary, f"Wrote {output} and {path}."]))
 
@@ -116,7 +112,7 @@ def train(
 @table_or_export_argument
 @mapping_options
 @model_option
-@output_option("The folder for report.html and metrics.json.")
+@output_option("DIR", "The folder for report.html and metrics.json.")
 def evaluate(table: "Table | Path", mapping: "SiteMapping", model: str, output: Path) -> None:
     """Test a lab bundle on a table of series or an export's folder.
 
@@ -147,11 +143,11 @@ def evaluate(table: "Table | Path", mapping: "SiteMapping", model: str, output: 
 
 
 @command.command()
-@click.argument("set_a", type=FILE)
-@click.argument("set_b", type=FILE)
-@click.argument("labevents", type=FILE)
-@click.argument("tongji", type=FILE)
-@output_option("The bundle's folder.")
+@click.argument("set_a", type=EXISTING_FILE)
+@click.argument("set_b", type=EXISTING_FILE)
+@click.argument("labevents", type=EXISTING_FILE)
+@click.argument("tongji", type=EXISTING_FILE)
+@output_option("BUNDLE", "The bundle's folder.")
 def rebuild(set_a: Path, set_b: Path, labevents: Path, tongji: Path, output: Path) -> None:
     """Rebuild the shipped lab bundle from the publishers' files.
 
@@ -159,6 +155,7 @@ def rebuild(set_a: Path, set_b: Path, labevents: Path, tongji: Path, output: Pat
     Example:
       bedside labs rebuild set-a.tar.gz set-b.tar.gz labevents.csv.gz tongji.xlsx -o labs
     """
+    from bedside.progress import progress
     from modeling.atomic import check_folder
     from modeling.labs.bundle import CARD, save_labs
     from modeling.labs.recipes import SHIPPED_EPOCHS, shipped_bundle

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bedside.file_options import EXISTING_FILE, output_option
+
 if TYPE_CHECKING:
     from modeling.bundle import Bundle
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _writable(ctx: click.Context, param: click.Parameter, folder: Path) -> Path:
@@ -19,15 +19,7 @@ def _writable(ctx: click.Context, param: click.Parameter, folder: Path) -> Path:
     return folder
 
 
-output_option = click.option(
-    "-o",
-    "--output",
-    metavar="BUNDLE",
-    required=True,
-    type=click.Path(path_type=Path),
-    callback=_writable,
-    help="The folder to write.",
-)
+bundle_option = output_option("BUNDLE", "The folder to write.", callback=_writable)
 
 
 @click.group()
@@ -41,9 +33,9 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("file_2022", type=FILE)
-@click.argument("file_2023", type=FILE)
-@output_option
+@click.argument("file_2022", type=EXISTING_FILE)
+@click.argument("file_2023", type=EXISTING_FILE)
+@bundle_option
 def diagnosis(file_2022: Path, file_2023: Path, output: Path) -> None:
     """From the Mexican health ministry's case files for two years, as CSV or zip.
 
@@ -57,9 +49,9 @@ def diagnosis(file_2022: Path, file_2023: Path, output: Path) -> None:
 
 
 @command.command()
-@click.argument("montefiore", type=FILE)
-@click.argument("stony_brook", type=FILE)
-@output_option
+@click.argument("montefiore", type=EXISTING_FILE)
+@click.argument("stony_brook", type=EXISTING_FILE)
+@bundle_option
 def admission(montefiore: Path, stony_brook: Path, output: Path) -> None:
     """From Montefiore's workbook. Stony Brook's CSV tests it, beside the 4C Mortality Score.
 

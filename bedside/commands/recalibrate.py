@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bedside.file_options import output_option
 from bedside.site_options import site_options
 from bedside.workers import workers
 
@@ -14,13 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="A folder for the new bundle. Its report is written beside it.",
-)
+@output_option("BUNDLE", "A folder for the new bundle. Its report is written beside it.")
 @click.option(
     "--period", metavar="YEARS", help="As the app will say it, if the rows have no dates."
 )
@@ -48,7 +43,7 @@ def command(
     from modeling import wording
     from modeling.atomic import check_folder
     from modeling.bundle import CARD, load_bundle, save_bundle
-    from modeling.reports.kit import write_report
+    from modeling.reports.kit import report_beside, write_report
     from modeling.validation.recalibration import recalibrate
     from modeling.validation.report import recalibration_report, report_lines
     from modeling.validation.result import validate
@@ -61,7 +56,7 @@ def command(
     sample = sample.since(since.date()) if since else sample.recent()
     result = recalibrate(bundle, sample, site, period or sample.years)
     report = recalibration_report(result, before=validate(bundle, sample, site))
-    page = output.with_name(f"{output.name}-report.html")
+    page = report_beside(output)
     write_report(report, page)
     save_bundle(result.bundle(), output)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bedside.file_options import output_option
 from bedside.model_option import model_option
 from bedside.table_options import table_argument
 from bedside.workers import scheduler_option, workers
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @model_option
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="A CSV file.")
+@output_option("FILE", "A CSV file.")
 @click.option(
     "--as", "name", default="risk", metavar="NAME", help="Another name for the risk column."
 )

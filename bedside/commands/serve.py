@@ -1,11 +1,15 @@
+"""`bedside serve`: the app, for real EHRs."""
+
 import os
 from pathlib import Path
 
 import click
 
+from bedside.file_options import config_option
+
 
 @click.command()
-@click.option("--config", type=Path, required=True, metavar="FILE", help="The site's site.toml.")
+@config_option
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bedside.file_options import output_option
 from bedside.site_options import site_options
 from bedside.workers import workers
 
@@ -15,12 +16,10 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option(
-    "-o",
-    "--output",
-    required=True,
+@output_option(
+    "DIR",
+    "A folder for report.html and metrics.json.",
     type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for report.html and metrics.json.",
 )
 @site_options
 def command(

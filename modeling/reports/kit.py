@@ -87,6 +87,10 @@ class Report:
     subtitle: str = field(default="", kw_only=True)  # the data, and their period
 
 
+def report_beside(bundle: Path) -> Path:
+    return bundle.with_name(f"{bundle.name}-report.html")
+
+
 def write_report(report: Report, path: Path) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
