@@ -1,3 +1,5 @@
+"""`python -m bedside`."""
+
 from bedside.cli import main
 
 if __name__ == "__main__":

@@ -39,7 +39,11 @@ def p95(times: list[float]) -> float:
     return statistics.quantiles(times, n=20, method="inclusive")[-1]
 
 
+def bedside_command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "bedside", *map(str, arguments)]
+
+
 def run_bedside(*arguments: object) -> str:
     """Runs a whole `bedside` process, and returns what it printed."""
-    command = [sys.executable, "-m", "bedside", *map(str, arguments)]
+    command = bedside_command(*arguments)
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout

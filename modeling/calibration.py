@@ -16,6 +16,7 @@ LEAST_SLOPE = 0.02
 STIFFNESS = 2.0  # the penalty on a change of slope, in units of log likelihood
 
 
+# Not SciPy's, which a serving process would then have to import.
 def logit(probability: ArrayLike) -> np.ndarray:
     inside = np.clip(np.asarray(probability, float), 1e-7, 1 - 1e-7)
     return np.log(inside / (1 - inside))

@@ -1,3 +1,5 @@
+"""Rewrites the generated parts of the docs: python -m docs.write"""
+
 from docs.write.pages import DOCS, PAGES, current
 
 for name in PAGES:

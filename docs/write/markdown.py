@@ -1,3 +1,5 @@
+"""Markdown tables, and the generated blocks that hold them."""
+
 import re
 from collections.abc import Callable, Iterable
 

@@ -1,3 +1,5 @@
+"""The pages that have generated blocks."""
+
 from pathlib import Path
 
 from docs.write import labs, mapping, models

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
+
+from modeling.record import Record
 
 SMALLEST_GROUP = 11
 WELL_CALIBRATED = (0.8, 1.25)  # for observed over expected, and for the slope
 
 
-class Result(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Estimate(Result):
+class Estimate(Record):
     """A figure with its 95% interval."""
 
     value: float
@@ -24,7 +22,7 @@ class Estimate(Result):
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
-class Presets(Result):
+class Presets(Record):
     balanced: float  # sensitivity equals specificity
     sensitive: float  # the highest threshold with 90% sensitivity
 
@@ -77,7 +75,7 @@ class Point:
         return 1000 * count / self.n
 
 
-class Counts(Result):
+class Counts(Record):
     """For each threshold of a table, the patients flagged and the events among them."""
 
     label: str
@@ -92,11 +90,11 @@ class AgeBand(Counts):
     oldest: int | None  # inclusive; None for the last band
 
 
-class ThresholdTable(Result):
+class ThresholdTable(Record):
     thresholds: list[float]  # rising, and above zero; the presets are among them
     presets: Presets
     everyone: Counts
-    age_bands: list[AgeBand] = []  # without those too small to show
+    age_bands: list[AgeBand] = Field([])  # without those too small to show
 
     def band(self, age: float) -> AgeBand | None:
         for band in self.age_bands:
@@ -118,7 +116,7 @@ class ThresholdTable(Result):
         return min(self.points(among), key=lambda point: abs(point.threshold - threshold))
 
 
-class Group(Result):
+class Group(Record):
     """Figures for some of the patients. One that they cannot support is None."""
 
     label: str
@@ -132,13 +130,13 @@ class Group(Result):
     specificity: Estimate | None
 
 
-class Breakdown(Result):
+class Breakdown(Record):
     name: str
     groups: list[Group]
     hidden: int = 0  # how many more groups are too small to show, or even to name
 
 
-class Bin(Result):
+class Bin(Record):
     """Patients of similar risk: one point of a calibration plot."""
 
     n: int
@@ -146,7 +144,7 @@ class Bin(Result):
     observed: Estimate
 
 
-class AgeAlone(Result):
+class AgeAlone(Record):
     """A logistic model of age, fitted on the evaluated patients, which if anything flatters it."""
 
     auroc: Estimate
@@ -155,7 +153,7 @@ class AgeAlone(Result):
     thresholds: ThresholdTable
 
 
-class Performance(Result):
+class Performance(Record):
     n: int
     events: int
     predicted: float  # the mean risk
@@ -166,7 +164,7 @@ class Performance(Result):
     slope: Estimate | None  # of calibration: under 1, risks are too extreme. None if unbounded.
     calibration: list[Bin]
     thresholds: ThresholdTable
-    breakdowns: list[Breakdown] = []  # "Age" first, where ages are known
+    breakdowns: list[Breakdown] = Field([])  # "Age" first, where ages are known
     drift: Breakdown | None = None  # by quarter
     age_alone: AgeAlone | None = None
 

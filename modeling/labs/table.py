@@ -63,6 +63,11 @@ def fill(table: Table, estimators: Sequence[Estimator]) -> tuple[pd.DataFrame, l
 
     in_own_unit = found.iloc[:, :3].sub(asked["offset"], axis=0).div(asked["factor"], axis=0)
     text = in_own_unit.dropna().map(lambda number: f"{float(f'{number:.4g}'):g}").astype("str")
+    notes = _notes(found["answer"], len(text), one_sided) + impossible_note(rows)
+    return _with_estimates(table, asked, text), notes
+
+
+def _with_estimates(table: Table, asked: pd.DataFrame, text: pd.DataFrame) -> pd.DataFrame:
     filled = table.cells.copy()
     written = {name: table.header(name).written for name in table.names}
     value = table.header("value").written
@@ -71,16 +76,19 @@ def fill(table: Table, estimators: Sequence[Estimator]) -> tuple[pd.DataFrame, l
     filled.loc[text.index, value] = text["value"]
     if column := _unit_column(table):
         unsaid = text.index[table.labels(column)[text.index].isna()]
-        units = rows["feature"][unsaid].map(lambda name: CATALOGUE[name].unit)
+        units = asked["feature"][unsaid].map(lambda name: CATALOGUE[name].unit)
         filled.loc[unsaid, table.header(column).written] = units
     filled["estimated"] = filled.index.isin(text.index)
     for name in ("low", "high"):
         if name in written and "estimated" not in table:
             table.refuse(name, np.ones(len(table), bool), "fill writes this column. Rename yours.")
         filled[name] = text[name]
+    return filled
 
-    blanks = Counter(found["answer"])
-    notes = [f"Estimated {len(text):,} of {len(asked):,} blank values."]
+
+def _notes(answers: pd.Series, estimated: int, one_sided: int) -> list[str]:
+    blanks = Counter(answers)
+    notes = [f"Estimated {estimated:,} of {len(answers):,} blank values."]
     if one_sided:
         notes.append(
             f"From the past alone: {one_sided:,}, as the gap to the later measurement is longer "
@@ -89,7 +97,7 @@ def fill(table: Table, estimators: Sequence[Estimator]) -> tuple[pd.DataFrame, l
     notes += [
         f"Left blank: {blanks[key]:,}, as {why}." for key, why in WHY_BLANK.items() if blanks[key]
     ]
-    return filled, notes + impossible_note(rows)
+    return notes
 
 
 def _features(table: Table) -> pd.Series:
