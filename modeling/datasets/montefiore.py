@@ -5,12 +5,11 @@ Its comorbidities seem to belong to other rows, and its blood pressure to be a w
 so neither is read.
 """
 
-import warnings
 from pathlib import Path
 
 import pandas as pd
 
-from modeling.datasets.publishers import expecting, measurements
+from modeling.datasets.publishers import expecting, measurements, read_workbook
 
 MEASUREMENTS = {
     "age": ("Age.1", "years"),  # the first column headed Age holds bands
@@ -38,9 +37,8 @@ FIRST_HALF = 2354  # the rows of the authors' derivation cohort; the rest are th
 
 def read_cohort(path: Path) -> pd.DataFrame:
     """Every patient, in the file's order. `outcome` is death in hospital."""
-    with expecting(path, "the Montefiore workbook"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The default load_merged_cells")  # pandas omits it
-        rows = pd.read_excel(path, engine="calamine")
+    with expecting(path, "the Montefiore workbook"):
+        rows = read_workbook(path)
         races = rows[list(RACES)].rename(columns=RACES)
         race = races.idxmax(axis=1).where(races.any(axis=1))
         return measurements(rows.where(rows != 0), MEASUREMENTS).assign(  # zero means missing

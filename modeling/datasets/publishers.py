@@ -1,5 +1,6 @@
 """What the readers of publishers' files share."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from lzma import LZMAError
@@ -22,6 +23,12 @@ def expecting(path: Path, description: str) -> Iterator[None]:
     except (ValueError, TypeError, EOFError, BadZipFile, LZMAError, CalamineError) as error:
         cause = str(error).partition("\n")[0][:150].rstrip(".")
         raise BedsideError(f"{path} is not {description}: {cause}.") from error
+
+
+def read_workbook(path: Path) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The default load_merged_cells")  # pandas omits it
+        return pd.read_excel(path, engine="calamine")
 
 
 def measurements(rows: pd.DataFrame, columns: Mapping[str, tuple[str, str]]) -> pd.DataFrame:

@@ -1,15 +1,14 @@
-"""COVID-19 inpatients of Tongji Hospital, Wuhan, early 2020 (Yan et al. 2020; MIT licence).
+"""COVID-19 inpatients of Tongji Hospital, Wuhan, early 2020 (Yan et al. 2020; MIT license).
 
 The file is `time_series_375_prerpocess_en.xlsx`, from the authors' repository. It names no units,
 so these are inferred from the ranges.
 """
 
-import warnings
 from pathlib import Path
 
 import pandas as pd
 
-from modeling.datasets.publishers import expecting, measurements
+from modeling.datasets.publishers import expecting, measurements, read_workbook
 
 LABS = {
     "aspartate aminotransferase": ("ast", "U/L"),
@@ -54,9 +53,8 @@ def read_cohort(path: Path) -> pd.DataFrame:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    with expecting(path, "the Tongji workbook"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The default load_merged_cells")  # pandas omits it
-        rows = pd.read_excel(path, engine="calamine").drop(columns=UNUSED).copy()
+    with expecting(path, "the Tongji workbook"):
+        rows = read_workbook(path).drop(columns=UNUSED).copy()
         rows["patient"] = rows.pop("PATIENT_ID").ffill().astype(int)
         for name, column in (("time", "RE_DATE"), ("admitted", "Admission time")):
             rows[name] = rows.pop(column).dt.tz_localize("Asia/Shanghai").dt.tz_convert("UTC")
