@@ -76,7 +76,7 @@ def open_export(
             for number, content in shards.items():
                 with Path(scratch, str(number)).open("ab") as shard:
                     shard.write(content)
-        if not survey.types["Patient"]:
+        if "Patient" not in survey.types:
             raise BedsideError(f"{folder} holds no FHIR Patient resource.{survey.first_fault()}")
         yield Export(survey, sorted(Path(scratch).iterdir()), executor)
 
@@ -119,8 +119,8 @@ def _sort_block(
 ) -> tuple[dict[int, bytes], Survey]:
     words, survey = vocabulary(mapping), Survey()
     by_patient: dict[str, Facts] = defaultdict(Facts)
-    for number, line in enumerate(block.content.split(b"\n"), block.first_line):
-        if not line or line.isspace():
+    for number, line in enumerate(io.BytesIO(block.content), block.first_line):
+        if line.isspace():
             continue
         survey.lines += 1
         if (resource := ndjson.parse_line(line)) is None:

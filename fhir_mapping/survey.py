@@ -26,7 +26,7 @@ _NEVER_HAPPENED = (*encounter.NEVER_COUNTED, *procedure.NEVER_COUNTED)
 @dataclass
 class Survey:
     lines: int = 0
-    types: Counter[str] = field(default_factory=Counter)
+    types: set[str] = field(default_factory=set)
     gaps: Counter[Gap] = field(default_factory=Counter)
     fault_count: int = 0
     faults: list[str] = field(default_factory=list)  # where the first malformed lines are
@@ -36,7 +36,7 @@ class Survey:
 
     def see(self, resource: Json, now: datetime) -> None:
         type = str(resource["resourceType"])
-        self.types[type] += 1
+        self.types.add(type)
         for key in _TIMES.get(type, ()):
             element = resource.get(key)
             text = element.get("start") if isinstance(element, dict) else element
@@ -66,7 +66,7 @@ class Survey:
         self.latest_past = max(self.latest_past, other.latest_past)
 
     def missing_types(self) -> list[str]:
-        return [type for type in _TIMES if not self.types[type]]
+        return [type for type in _TIMES if type not in self.types]
 
     def last_record(self) -> datetime:
         """The latest in the past or, where de-identified dates are all in the future, of those."""
