@@ -1,7 +1,9 @@
 """Runs the app on gunicorn."""
 
+import ctypes
 import gc
 import os
+import platform
 import socket
 from typing import Any
 
@@ -11,6 +13,8 @@ from gunicorn.glogging import Logger
 
 from feature_catalogue import BedsideError
 from webapp.logs import configure_logs
+
+M_ARENA_MAX = -8  # from malloc.h
 
 SETTINGS = {
     # A launch mostly waits for the EHR.
@@ -57,6 +61,12 @@ def listen(host: str, port: int) -> socket.socket:
         raise BedsideError(f"Cannot listen on --host {host} --port {port}: {reason}.") from error
 
 
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, each of which keeps the most that it ever held."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+
+
 def serve(app: Flask, listener: socket.socket, workers: int, **settings: Any) -> None:
     """Runs until stopped. Workers are forked from the loaded app, so a lost one is back at once."""
     configure_logs()
@@ -64,5 +74,8 @@ def serve(app: Flask, listener: socket.socket, workers: int, **settings: Any) ->
         app.jinja_env.get_template(name)
     # The collector would otherwise touch, and so copy, the memory that workers share.
     gc.freeze()
+    # By default it runs dozens of times while a chart's JSON is parsed, and finds nothing.
+    gc.set_threshold(10_000)
+    _share_one_heap()
     own = {"bind": f"fd://{listener.detach()}", "workers": workers, "logger_class": _Logger}
     _Server(app, {**SETTINGS, **own, **settings}).run()

@@ -27,6 +27,7 @@ def measure() -> Iterator[Row]:
 
         def launch(number: int) -> None:
             with requests.Session() as browser:
+                browser.trust_env = False  # Looking for a proxy would be most of the client's work.
                 page = browser.get(f"{ehr_url}/patients/{patients[number % len(patients)]}/launch")
                 page.raise_for_status()
                 if number % 15 == 0:
