@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -85,6 +86,37 @@ def test_a_long_stay_over_many_pages_equals_the_files(hapi):
     chart = read_server(connect(hapi), "long-stay", NOW)
     assert_same_as_files(chart, resources, NOW)
     assert len(chart.series["heart_rate"]) < sum("8867-4" in str(each) for each in resources)
+
+
+@pytest.mark.parametrize("days", [0.9, 20])
+def test_the_newest_value_wins_whatever_the_order_of_the_pages(hapi, days):
+    patient = f"shuffled-{days}"
+    resources = long_stay(patient, 200, 1, NOW, days=days)
+    spo2 = [each for each in resources if "59408-5" in str(each)]
+    spo2[-1]["valueQuantity"]["value"] = 81
+    labs = [each for each in resources if "2160-0" in str(each)]
+    labs[-1]["valueQuantity"]["value"] = 7
+    # HAPI pages in the order of loading. The newest go in the middle, on neither end's page.
+    newest = [spo2[-1], labs[-1]]
+    others = [each for each in resources[1:] if each not in newest]
+    random.Random(0).shuffle(others)
+    for batch in [resources[0], *others[:100]], newest, others[100:]:
+        put_resources(hapi, batch)
+
+    search = f"{hapi}/Observation?patient={patient}&category=vital-signs&_count=50"
+    first_page = [entry["resource"] for entry in requests.get(search).json()["entry"]]
+    times = [each["effectiveDateTime"] for each in first_page]
+    assert sorted(times) != times != sorted(times, reverse=True)
+    assert spo2[-1]["id"] not in {each["id"] for each in first_page}
+
+    chart = read_server(connect(hapi), patient, NOW)
+    assert_same_as_files(chart, resources, NOW)
+    values = snapshot(chart, NOW)
+    assert (values["spo2"].value, values["creatinine"].value) == (81, 7)
+    (latest,) = requests.get(
+        f"{hapi}/Observation?patient={patient}&code=59408-5&_sort=-date&_count=1"
+    ).json()["entry"]
+    assert values["spo2"].source == f"Observation/{latest['resource']['id']}"
 
 
 def test_a_value_charted_a_second_ago_is_seen(hapi):
