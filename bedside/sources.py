@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bedside.file_options import PATH
 from feature_catalogue import BedsideError
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def mapping_options(command: Command) -> Command:
     config = click.option(
         "--config",
         "mapping",
-        type=click.Path(path_type=Path),
+        type=PATH,
         callback=lambda ctx, _, path: _mapping(path, ctx.meta["issuer"]),
         help="A site.toml, for its codes, units and encounter classes.",
     )

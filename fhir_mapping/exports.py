@@ -81,17 +81,6 @@ def open_export(
         yield Export(survey, sorted(Path(scratch).iterdir()), executor)
 
 
-def every_chart(
-    folder: Path, executor: Executor, mapping: SiteMapping = STANDARD
-) -> Iterator[Chart]:
-    with open_export(folder, executor, mapping) as export:
-        yield from export.map(_itself)
-
-
-def _itself(chart: Chart) -> Chart:
-    return chart
-
-
 def _in_turn(executor: Executor, task: Callable[[T], U], inputs: Iterable[T]) -> Iterator[U]:
     """Like `Executor.map`, which would take in every input at once."""
     waiting: deque[Future[U]] = deque()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bedside.file_options import output_option
 from bedside.table_options import table_argument
 from bedside.training_runs import echo_report, running, study_options
 
@@ -18,13 +19,8 @@ if TYPE_CHECKING:
 @table_argument
 @study_options
 @click.option("--by", required=True, metavar="COLUMN", help="The column that holds the groups.")
-@click.option(
-    "-o",
-    "--output",
-    default="bias-report.html",
-    show_default=True,
-    type=click.Path(path_type=Path),
-    metavar="REPORT",
+@output_option(
+    "REPORT", "An HTML file.", required=False, default="bias-report.html", show_default=True
 )
 def command(
     table: "Table",

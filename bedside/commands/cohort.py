@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bedside.file_options import PATH, output_option
 from bedside.sources import Time, mapping_options
 from bedside.window_option import window_option
 from bedside.workers import scheduler_option, workers
@@ -20,8 +21,8 @@ DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.command()
-@click.argument("export_dir", type=click.Path(path_type=Path))
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="A CSV file.")
+@click.argument("export_dir", type=PATH)
+@output_option("FILE", "A CSV file.")
 @click.option("--since", type=DAY, metavar="DATE", help="Keep episodes from this day on.")
 @click.option("--until", type=DAY, metavar="DATE", help="Keep episodes up to and on this day.")
 @click.option(

@@ -7,18 +7,20 @@ from pathlib import Path
 
 import click
 
+from bedside.file_options import EXISTING_FILE, output_option
 from bedside.training_runs import announce, echo_report
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 REPORT = "comparison.html"
 
 
 @click.command()
-@click.option("--mexico", type=FILE, help="The health ministry's case file for 2022.")
-@click.option("--montefiore", type=FILE, help="An._Dataset_Neurology.xlsx, from Dryad.")
-@click.option("--stony-brook", type=FILE, help="The COVID-19-NY-SBU clinical data, from TCIA.")
-@click.option("--tongji", type=FILE, help="time_series_375_prerpocess_en.xlsx.")
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="DIR")
+@click.option("--mexico", type=EXISTING_FILE, help="The health ministry's case file for 2022.")
+@click.option("--montefiore", type=EXISTING_FILE, help="An._Dataset_Neurology.xlsx, from Dryad.")
+@click.option(
+    "--stony-brook", type=EXISTING_FILE, help="The COVID-19-NY-SBU clinical data, from TCIA."
+)
+@click.option("--tongji", type=EXISTING_FILE, help="time_series_375_prerpocess_en.xlsx.")
+@output_option("DIR", "The folder to write.")
 def command(output: Path, **files: Path | None) -> None:
     """Run every recipe on the same splits of the public cohorts that are named.
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bedside.file_options import output_option
 from bedside.table_options import table_argument
 from bedside.training_runs import echo_report, running, study_options
 from bedside.window_option import window_option
@@ -52,13 +53,8 @@ RECIPE_NAMES = ("early-fair", "kovidnet", "hybrid-autoencoder")
 @click.option("--event", metavar="TEXT", help="The outcome in words: 'death in hospital'.")
 @click.option("--population", metavar="TEXT", default="patients", help="Whom the table holds.")
 @click.option("--period", metavar="TEXT", default="", help="Its years, if it has no column 'at'.")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="BUNDLE",
-    help="The bundle's folder, which names the model. The report is BUNDLE-report.html.",
+@output_option(
+    "BUNDLE", "The bundle's folder, which names the model. The report is BUNDLE-report.html."
 )
 def command(
     table: "Table",
@@ -83,10 +79,10 @@ def command(
     """
     from modeling.atomic import check_file, check_folder
     from modeling.bundle import CARD, save_bundle
-    from modeling.reports.kit import write_report
+    from modeling.reports.kit import report_beside, write_report
     from modeling.training.columns import read_cohort
 
-    report = output.resolve().with_name(f"{output.resolve().name}-report.html")
+    report = report_beside(output.resolve())
     check_folder(output, CARD)
     check_file(report)
     if split == "date":

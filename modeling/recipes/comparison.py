@@ -18,7 +18,7 @@ from modeling.card import About
 from modeling.datasets import montefiore, stony_brook, tongji
 from modeling.recipes import admission, diagnosis, logistic
 from modeling.reports.comparison import SHIPPED, Line
-from modeling.reports.kit import write_report
+from modeling.reports.kit import report_beside, write_report
 from modeling.tables import read_table, write_table
 from modeling.training.columns import Roles, read_cohort
 from modeling.training.job import RECIPES, Job, run_job
@@ -102,7 +102,7 @@ def measure(folder: Path, entry: Entry) -> Line:
     )
     if label in RECIPES:
         save_bundle(trained.bundle, folder / stem)
-        write_report(trained.report, folder / f"{stem}-report.html")
+        write_report(trained.report, report_beside(folder / stem))
     return Line(
         COHORTS[name].title, label, trained.bundle.card, trained.proposal.findings, seconds, peak
     )

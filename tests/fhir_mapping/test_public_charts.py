@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
-from fhir_mapping.exports import every_chart
+from fhir_mapping.exports import open_export
 from fhir_mapping.files import read_files
 from fhir_mapping.snapshot import snapshot
 from tests.fhir_mapping.chart_records import (
@@ -47,8 +47,8 @@ DIFFERENCES = {
 
 
 def charts_in(folder):
-    with ThreadPoolExecutor(1) as executor:
-        return list(every_chart(folder, executor))
+    with ThreadPoolExecutor(1) as executor, open_export(folder, executor) as export:
+        return list(export.map(lambda chart: chart))
 
 
 @pytest.fixture(scope="module")
