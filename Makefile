@@ -1,7 +1,8 @@
 PORT ?= 8000
 PYTHON ?= python3
 # uv installs in seconds what takes pip minutes.
-INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python --constraint constraints.txt
+INSTALL = .venv/bin/uv pip install --quiet --python .venv/bin/python --compile-bytecode \
+	--constraint constraints.txt
 
 .PHONY: demo test test-install lint
 
