@@ -39,7 +39,6 @@ class SmartConfiguration(BaseModel):
     scopes_supported: list[str] = Field(default=[], exclude=True)
     code_challenge_methods_supported: list[str] = []
     token_endpoint_auth_methods_supported: list[str] = []
-    token_endpoint_auth_signing_alg_values_supported: list[str] = []
 
     @model_validator(mode="before")
     @classmethod

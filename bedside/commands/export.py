@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from bedside.file_options import config_option, output_option
 from feature_catalogue import BedsideError
 
 if TYPE_CHECKING:
@@ -16,12 +17,10 @@ REASONS_SHOWN = 5
 
 
 @click.command()
-@click.option("--config", required=True, type=click.Path(path_type=Path), help="The site.toml.")
+@config_option
 @click.option("--group", required=True, metavar="ID", help="The id of the FHIR Group to export.")
 @click.option("--ehr", "issuer", metavar="ISSUER", help="Which EHR, if site.toml lists several.")
-@click.option(
-    "-o", "--output", required=True, type=click.Path(path_type=Path), help="A new folder."
-)
+@output_option("DIR", "A new folder.")
 def command(config: Path, group: str, issuer: str | None, output: Path) -> None:
     """Fetch a group's records by FHIR Bulk Data, for `bedside cohort`.
 

@@ -6,6 +6,7 @@ from hashlib import sha256
 import numpy as np
 
 from feature_catalogue import CATALOGUE, BedsideError
+from modeling.evaluation.performance import SMALLEST_GROUP
 from modeling.labs.card import Part, Rule
 from modeling.labs.encoding import Encoder, Layout, Scale
 from modeling.labs.estimator import Estimator, no_change, within_reach
@@ -14,7 +15,6 @@ from modeling.labs.questions import TRIALS, Job, naive, trial_questions
 from modeling.labs.series import HOUR, Floats, Series
 from modeling.labs.settings import Settings
 
-FEWEST_PATIENTS = 11
 FEWEST_CASES = 50  # a 90% interval from fewer rests on one or two values
 # The longest gap that counts as tested has this many cases, and this share, at or beyond it.
 BEYOND_CASES, BEYOND_SHARE = 10, 0.01
@@ -52,7 +52,7 @@ def train_estimator(
 
 def _layout(series: Series, labs: Collection[str], settings: Settings) -> Layout:
     common = [
-        name for name, track in series.tracks.items() if len(track.patients) >= FEWEST_PATIENTS
+        name for name, track in series.tracks.items() if len(track.patients) >= SMALLEST_GROUP
     ]
     repeated = [
         name
@@ -64,7 +64,7 @@ def _layout(series: Series, labs: Collection[str], settings: Settings) -> Layout
     if not repeated:
         raise BedsideError(
             f"No lab is repeated often enough to learn from. One needs {FEWEST_CASES} values "
-            f"that follow an earlier one, among at least {FEWEST_PATIENTS} training patients."
+            f"that follow an earlier one, among at least {SMALLEST_GROUP} training patients."
         )
     scales = {name: Scale.of(series[name]) for name in common}
     return Layout(scales=scales, labs=repeated, window=settings.window)

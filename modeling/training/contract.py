@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from modeling.evaluation.performance import SMALLEST_GROUP
 from modeling.risks import distinct_rows
 
-SMALLEST_LEAF = 11  # patients: a smaller leaf in a saved tree could describe one of them
+SMALLEST_LEAF = SMALLEST_GROUP  # a smaller leaf in a saved tree could describe one patient
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from datetime import timedelta
 from typing import Any
 
 from feature_catalogue import Snapshot
+from fhir_mapping.rules.person import ADULT_AGE
 from modeling import wording
 from modeling.assessor import Assessment
 
-ADULT_AGE = 18
 STAY_LIMIT = timedelta(hours=48)
 LONGEST_SUMMARY = 139
 UNREVIEWED = "inputs not reviewed"
