@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -91,7 +93,7 @@ class Assessment:
         """None if every input has a value."""
         return wording.percent_range(*self.range) if self.range and self._inexact else None
 
-    @property
+    @cached_property
     def sentence(self) -> str:
         """The result by itself: severe illness first, then the date of the risk, then the risk."""
         lead = [self._first("state"), self._first("as_of")]
@@ -189,7 +191,7 @@ def holding_rules(bundle: Bundle, snapshot: Snapshot, state: State) -> list[Rule
     if disease := bundle.card.study.disease:
         facts[disease.name] = as_number(disease.feature, snapshot[disease.name].value)
     # Signs of severity are judged on the present, and on a model's own values only for lack of it.
-    present = {name: state.facts[name] for name in READINGS if ~np.isnan(fact(state.facts, name))}
+    present = {name: state.facts[name] for name in READINGS if not isnan(fact(state.facts, name))}
     # Support that has stopped still rules a model out, for as long as its window.
     stopped = [name for name in present if snapshot[name].stopped and not present[name]]
     present = {name: value for name, value in present.items() if name not in stopped}

@@ -1,7 +1,9 @@
 """A card's rules: where its model applies, and what must be said beside its number."""
 
+import operator
 import tomllib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import reduce
 from importlib.resources import files
 from string import Template
 from typing import Literal
@@ -12,7 +14,7 @@ from pydantic import Field
 from feature_catalogue import CATALOGUE
 from feature_catalogue.phrases import in_sentence
 from feature_catalogue.studies import Study
-from modeling.prediction.facts import Facts
+from modeling.prediction.facts import Facts, fact
 from modeling.prediction.json_model import JsonModel
 
 TESTS: Mapping[str, Callable[..., np.ndarray]] = {
@@ -20,8 +22,8 @@ TESTS: Mapping[str, Callable[..., np.ndarray]] = {
     "not_yes": lambda fact, _: fact != 1,
     "known": lambda fact, _: ~np.isnan(fact),
     "unknown": lambda fact, _: np.isnan(fact),
-    "below": np.less,
-    "at_least": np.greater_equal,
+    "below": operator.lt,
+    "at_least": operator.ge,
 }
 
 
@@ -50,10 +52,8 @@ class Rule(JsonModel):
     text: str
 
     def holds(self, facts: Facts) -> np.ndarray:
-        met = np.array(True)
-        for each in self.when:
-            met = met & TESTS[each.test](np.asarray(facts.get(each.fact, np.nan)), each.value)
-        return met
+        met = (TESTS[each.test](fact(facts, each.fact), each.value) for each in self.when)
+        return reduce(operator.and_, met)
 
 
 def standard_rules(study: Study, inputs: Collection[str]) -> list[Rule]:

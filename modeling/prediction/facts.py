@@ -31,7 +31,8 @@ class Counted(NamedTuple):
 
 
 def fact(facts: Facts, name: str) -> np.ndarray:
-    return np.asarray(facts.get(name, np.nan))
+    """One patient's is a NumPy scalar, which compares ten times as fast as an array does."""
+    return np.asarray(facts.get(name, np.nan))[()]
 
 
 def facts_of(snapshot: Snapshot, names: Iterable[str] = CATALOGUE) -> Facts:

@@ -10,7 +10,9 @@ holds.
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from importlib.resources import files
+from operator import and_, or_
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -48,13 +50,10 @@ class Scale:
         return cls(case.get("when", {}), np.array(edges), least, most)
 
     def may_apply(self, facts: Facts) -> np.ndarray:
-        possible = np.array(True)
-        for name, wanted in self.when.items():
-            possible = possible & (fact(facts, name) != (not wanted))
-        return possible
+        return reduce(and_, (fact(facts, name) != (not on) for name, on in self.when.items()))
 
     def points(self, lowest: np.ndarray, highest: np.ndarray) -> Points:
-        bands = tuple(self.edges.searchsorted(end, "right") for end in (lowest, highest))
+        bands = self.edges.searchsorted(lowest, "right"), self.edges.searchsorted(highest, "right")
         return Points(self.least[bands], self.most[bands])
 
 
@@ -75,27 +74,27 @@ class Item:
         """The lowest and the highest that its value can be."""
         if self.count:
             present, absent = self.counted(facts)
-            return sum(present, np.array(0)), len(self.count) - sum(absent, np.array(0))
+            return _sum(present), len(self.count) - _sum(absent)
         factor = CATALOGUE[self.feature].conversion(self.unit)[0] if self.unit else 1
         steps = 10**self.decimals
         # Halves go up, as they do on a paper chart.
         value = np.floor(fact(facts, self.feature) / factor * steps + 0.5 + 1e-9)
         lowest = np.ceil(facts.get(f"lowest:{self.feature}", 0) / factor * steps)
         highest = np.floor(facts.get(f"highest:{self.feature}", np.inf) / factor * steps)
-        known = ~np.isnan(value)
-        return np.where(known, value, lowest) / steps, np.where(known, value, highest) / steps
+        unknown = np.isnan(value)
+        return np.where(unknown, lowest, value) / steps, np.where(unknown, highest, value) / steps
 
     def counted(self, facts: Facts) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """For each condition, whether it is present and whether it is known to be absent."""
-        present = [
-            np.logical_or.reduce(np.broadcast_arrays(*(fact(facts, name) == 1 for name in forms)))
-            for forms in self.count
-        ]
+        present = [reduce(or_, (fact(facts, name) == 1 for name in forms)) for forms in self.count]
         pairs = zip(self.count, present, strict=True)
         return present, [(fact(facts, forms[0]) == 0) & ~found for forms, found in pairs]
 
     def points(self, facts: Facts) -> Points:
-        reading, low, high = self.reading(facts), np.array(99), np.array(0)
+        reading = self.reading(facts)
+        if not self.scales[0].when:  # it has no cases
+            return self.scales[0].points(*reading)
+        low, high = np.array(99), np.array(0)
         for scale in self.scales:
             applies, points = scale.may_apply(facts), scale.points(*reading)
             low = np.where(applies, np.minimum(low, points.low), low)
@@ -129,7 +128,11 @@ class Score:
 
 
 def total(points: Sequence[Points]) -> Points:
-    return Points(*(sum(ends, np.array(0)) for ends in zip(*points, strict=True)))
+    return Points(*map(_sum, zip(*points, strict=True)))
+
+
+def _sum(values: Sequence[np.ndarray]) -> np.ndarray:
+    return sum(values, np.array(0))
 
 
 def span(low: object, high: object, between: str = " to ") -> str:
