@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from math import ceil
+from math import ceil, isnan, nan
 from typing import Literal
 
 import numpy as np
@@ -86,10 +86,10 @@ def scored(course: Sequence[Round], state: State) -> list[Points]:
     return earlier
 
 
-def comparisons(course: Sequence[Round], state: State) -> list[Comparison]:
-    """With the first round of the stay, and with the last that is a day old or more."""
+def comparisons(course: Sequence[Round], state: State, points: list[Points]) -> list[Comparison]:
+    """With the stay's first round, and the last that is a day old. `points` are from `scored`."""
     at, arrived = state.latest.at, state.latest.situation.arrived
-    if not course or state.severity.severe is None:
+    if state.severity.severe is None:
         return []
     places: dict[int, list[str]] = {}
     if arrived and course[0].time <= arrived + RECENT:
@@ -97,8 +97,7 @@ def comparisons(course: Sequence[Round], state: State) -> list[Comparison]:
     day_old = [n for n, each in enumerate(course) if at - 2 * RECENT <= each.time <= at - RECENT]
     if day_old:
         places.setdefault(day_old[-1], []).append("over 24 hours")
-    points, has_score = scored(course, state), state.severity.news2 is not None
-    sums = total(points)
+    sums, has_score = total(points), state.severity.news2 is not None
     return [
         Comparison(
             " and ".join(since),
@@ -170,4 +169,4 @@ def _oxygen_change(then: Facts, now: Facts) -> float | None:
 
 
 def _known(facts: Facts) -> dict[str, float]:
-    return {name: float(value) for name in READINGS if not np.isnan(value := fact(facts, name))}
+    return {name: float(facts[name]) for name in READINGS if not isnan(facts.get(name, nan))}

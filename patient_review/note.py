@@ -7,8 +7,7 @@ from typing import NamedTuple
 from feature_catalogue import Feature, Status
 from modeling.assess.wording import NOT_CAUSAL, exact_percent, value_text
 from modeling.scores.state import READINGS
-from patient_review import now
-from patient_review.comparators import four_c, verdict
+from patient_review.comparators import verdict
 from patient_review.entries import Values
 from patient_review.evidence import is_stale_in_use, moment, recorded_when, status_word
 from patient_review.review import Review
@@ -65,7 +64,7 @@ def content_digest(review: Review) -> str:
 
 
 def state_paragraph(review: Review) -> Paragraph:
-    return Paragraph([now.headline(review.state)], list(now.details(review)))
+    return Paragraph([review.now.headline], list(review.now.details()))
 
 
 def risk_lines(review: Review) -> Iterator[str]:
@@ -82,8 +81,7 @@ def notice_lines(review: Review) -> list[str]:
 
 
 def four_c_paragraphs(review: Review) -> Iterator[Paragraph]:
-    if review.has_four_c and review.assessment.risk is not None:
-        score = four_c(review.snapshot)
+    if score := review.four_c:
         when = ", from the first values of the stay" if review.takes_first_values else ""
         line = f"4C Mortality Score{when}: {score.points.text} points of 21. {score.sentence}"
         yield Paragraph(

@@ -1,8 +1,9 @@
 """The patient's present state, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from feature_catalogue import CATALOGUE, FeatureValue, Snapshot, Status
 from feature_catalogue.normal import abnormality
@@ -10,11 +11,10 @@ from feature_catalogue.oxygen import OXYGEN, breathing
 from feature_catalogue.phrases import capitalised, in_sentence, listed
 from modeling.assess.wording import value_text
 from modeling.scores import NEWS2
-from modeling.scores.points import span
+from modeling.scores.points import Points, span, total
 from modeling.scores.state import CONSCIOUSNESS, VITALS, State, is_concerning
-from patient_review.course import Comparison, comparisons, oxygen_text
+from patient_review.course import Comparison, Round, comparisons, oxygen_text, scored
 from patient_review.evidence import minute
-from patient_review.review import Review
 
 _READ_BY = {"not_alert": CONSCIOUSNESS, "supplemental_oxygen": (*OXYGEN, "ventilated")}
 
@@ -33,59 +33,74 @@ class Item:
     is_entered: bool
 
 
-def headline(state: State) -> str:
-    severity, latest = state.severity, state.latest
-    if severity.warning:
-        return severity.warning
-    if latest.situation.deceased:
-        return "Not assessed: the chart records that this patient has died."
-    if severity.severe is None:
-        unread = any(latest[name].status is Status.UNREADABLE for name in VITALS)
-        why = "no vital signs in the past 24 hours" if latest.patient else "no vital signs entered"
-        return f"Not assessed: {'the vital signs could not be read' if unread else why}."
-    if severity.news2 is None:
-        return f"NEWS2 is not used {severity.unscored}, so these vital signs are not scored."
-    unknown = [in_sentence(each.label) for each in items(state) if each.text is None]
-    gaps = f", with {listed(unknown)} not known" if unknown else ""
-    # NEWS2 gives 2 points for any oxygen, so a low total can hide a great need.
-    given = oxygen_need(state)
-    return f"NEWS2 {span(*severity.news2)}{f' on {given}' if given else ''}{gaps}."
+@dataclass(frozen=True)
+class Now:
+    """What every output says of the present, worked out once for a review."""
+
+    state: State
+    course: Sequence[Round]
+
+    @cached_property
+    def headline(self) -> str:
+        severity, latest = self.state.severity, self.state.latest
+        if severity.warning:
+            return severity.warning
+        if latest.situation.deceased:
+            return "Not assessed: the chart records that this patient has died."
+        if severity.severe is None:
+            if any(latest[name].status is Status.UNREADABLE for name in VITALS):
+                return "Not assessed: the vital signs could not be read."
+            when = "in the past 24 hours" if latest.patient else "entered"
+            return f"Not assessed: no vital signs {when}."
+        if severity.news2 is None:
+            return f"NEWS2 is not used {severity.unscored}, so these vital signs are not scored."
+        unknown = [in_sentence(each.label) for each in self.items if each.text is None]
+        gaps = f", with {listed(unknown)} not known" if unknown else ""
+        # NEWS2 gives 2 points for any oxygen, so a low total can hide a great need.
+        given = oxygen_need(self.state)
+        return f"NEWS2 {span(*severity.news2)}{f' on {given}' if given else ''}{gaps}."
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return _items(self.state)
+
+    @cached_property
+    def changes(self) -> list[Comparison]:
+        return comparisons(self.course, self.state, self._points) if self.course else []
+
+    @property
+    def times(self) -> list[datetime]:
+        """Of each earlier round, and then of the latest readings."""
+        latest = last_measured(self.state) or self.state.latest.at
+        return [*(each.time for each in self.course), latest]
+
+    @property
+    def totals(self) -> Points:
+        """NEWS2 at those times."""
+        return total(self._points)
+
+    @cached_property
+    def _points(self) -> list[Points]:
+        return scored(self.course, self.state)
+
+    def details(self) -> Iterator[str]:
+        """All that stands under the headline, a line each."""
+        for each in self.items:
+            if each.text:
+                when = "entered by the clinician" if each.is_entered else each.when
+                plural = "s" * (each.points != (1, 1))
+                points = each.points and f"{span(*each.points)} point{plural}"
+                about = ", ".join(filter(None, [points, "usual" * each.is_usual, when]))
+                yield f"{each.label}: {each.text}" + (f" ({about})" if about else "")
+        for change in self.changes:
+            yield f"{': '.join(change_text(change))} ({minute(change.time, self.state.latest.at)})"
+        if usual := usual_text(self.state):
+            yield usual
 
 
 def oxygen_need(state: State) -> str | None:
     """As in "oxygen" or "4 L/min". None on room air, or where it is not known."""
     return oxygen_text(state.facts) if state.facts["supplemental_oxygen"] == 1 else None
-
-
-def items(state: State) -> list[Item]:
-    """NEWS2's items, and a lactate that is recent or was high when last measured."""
-    snapshot, scored, found = state.readings, state.severity.news2 is not None, []
-    for item, points in zip(NEWS2.items, state.points, strict=True):
-        names = _READ_BY.get(item.feature, (item.feature,))
-        sources = [snapshot[name] for name in names if _is_shown(snapshot, name)]
-        text = _oxygen_text(state) if "fio2" in names else _values_text(snapshot, names)
-        abnormal = [name for name in names if abnormality(name, snapshot[name].value)]
-        found.append(
-            Item(
-                item.label + (", scale 2" if item.feature == "spo2" and state.scale_2 else ""),
-                names[0],
-                text and capitalised(text),
-                (int(points.low), int(points.high)) if scored else None,
-                is_raised=scored and bool(points.low),
-                is_usual=bool(abnormal) and all(name in state.as_usual for name in abnormal),
-                when=_when(sources, snapshot.at),
-                is_entered=any(each.status is Status.ENTERED and not each.time for each in sources),
-            )
-        )
-    lactate = state.latest["lactate"]
-    high = is_concerning("lactate", lactate)
-    if high or _is_shown(snapshot, "lactate"):
-        text, entered = value_text(CATALOGUE["lactate"], state.latest), not lactate.time
-        when = _when([lactate], snapshot.at)
-        if not _is_shown(snapshot, "lactate"):
-            text += ", over 24 hours ago"
-        found.append(Item("Lactate", "lactate", text, None, high, False, when, entered))
-    return found
 
 
 def readings_age(state: State) -> str | None:
@@ -139,19 +154,35 @@ def usual_text(state: State) -> str | None:
     return " ".join(said) or None
 
 
-def details(review: Review) -> Iterator[str]:
-    """All that stands under the headline, a line each."""
-    state = review.state
-    for each in items(state):
-        if each.text:
-            when = "entered by the clinician" if each.is_entered else each.when
-            points = each.points and f"{span(*each.points)} point{'s' * (each.points != (1, 1))}"
-            about = ", ".join(filter(None, [points, "usual" * each.is_usual, when]))
-            yield f"{each.label}: {each.text}" + (f" ({about})" if about else "")
-    for change in comparisons(review.chart.course, state):
-        yield f"{': '.join(change_text(change))} ({minute(change.time, state.latest.at)})"
-    if usual := usual_text(state):
-        yield usual
+def _items(state: State) -> list[Item]:
+    """NEWS2's items, and a lactate that is recent or was high when last measured."""
+    snapshot, scored, found = state.readings, state.severity.news2 is not None, []
+    for item, points in zip(NEWS2.items, state.points, strict=True):
+        names = _READ_BY.get(item.feature, (item.feature,))
+        sources = [snapshot[name] for name in names if _is_shown(snapshot, name)]
+        text = _oxygen_text(state) if "fio2" in names else _values_text(snapshot, names)
+        abnormal = [name for name in names if abnormality(name, snapshot[name].value)]
+        found.append(
+            Item(
+                item.label + (", scale 2" if item.feature == "spo2" and state.scale_2 else ""),
+                names[0],
+                text and capitalised(text),
+                (int(points.low), int(points.high)) if scored else None,
+                is_raised=scored and bool(points.low),
+                is_usual=bool(abnormal) and all(name in state.as_usual for name in abnormal),
+                when=_when(sources, snapshot.at),
+                is_entered=any(each.status is Status.ENTERED and not each.time for each in sources),
+            )
+        )
+    lactate = state.latest["lactate"]
+    high = is_concerning("lactate", lactate)
+    if high or _is_shown(snapshot, "lactate"):
+        text, entered = value_text(CATALOGUE["lactate"], state.latest), not lactate.time
+        when = _when([lactate], snapshot.at)
+        if not _is_shown(snapshot, "lactate"):
+            text += ", over 24 hours ago"
+        found.append(Item("Lactate", "lactate", text, None, high, False, when, entered))
+    return found
 
 
 def _when(sources: list[FeatureValue], at: datetime) -> str | None:

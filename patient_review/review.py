@@ -18,8 +18,10 @@ from modeling.bundle.card import Card
 from modeling.scores import FOUR_C
 from modeling.scores import state as states
 from modeling.scores.state import State
+from patient_review.comparators import FourC, four_c
 from patient_review.entries import Entries, Entry, Refused, Values, changes_with_time
 from patient_review.evidence import stale_notices
+from patient_review.now import Now
 from patient_review.summary import ChartSummary
 from patient_review.treatment import Treatment
 
@@ -97,6 +99,10 @@ class Review:
                 del entries[name]
         return State(Values(latest, entries).snapshot, self.entries.usual, self.entries.scale_2)
 
+    @cached_property
+    def now(self) -> Now:
+        return Now(self.state, self.chart.course)
+
     @property
     def snapshot(self) -> Snapshot:
         return self.inputs.snapshot
@@ -129,6 +135,12 @@ class Review:
         result = assess(self.bundle, self.snapshot, self.state)
         stale = stale_notices(self.snapshot, self.features)
         return replace(result, notices=result.notices + stale)
+
+    @cached_property
+    def four_c(self) -> FourC | None:
+        """A second opinion, so there is none without a first."""
+        is_given = self.has_four_c and self.assessment.risk is not None
+        return four_c(self.snapshot) if is_given else None
 
     @cached_property
     def treatment(self) -> Treatment | None:

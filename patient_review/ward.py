@@ -12,10 +12,10 @@ from fhir_mapping.sources.ward import Member
 from modeling.assess import wording
 from modeling.assess.assessor import Assessment
 from modeling.assess.notices import Notice, state_notices
-from modeling.scores.points import span, total
+from modeling.scores.points import span
 from modeling.scores.state import VITALS, State
 from patient_review import now
-from patient_review.course import PLOTTED, OxygenDirection, oxygen_direction, oxygen_text, scored
+from patient_review.course import PLOTTED, OxygenDirection, oxygen_direction, oxygen_text
 from patient_review.entries import changes_with_time
 from patient_review.review import Review
 
@@ -96,7 +96,7 @@ class WardRow:
             member.patient_id,
             (chart.patient and chart.patient.name) or member.name,
             chart.bed or member.bed,
-            now.headline(state),
+            review.now.headline,
             _group(review),
             _doubt(state),
             mrn=chart.patient.mrn if chart.patient else None,
@@ -104,7 +104,7 @@ class WardRow:
             day_of_stay=(at.date() - arrived).days + 1 if arrived else None,
             news2=state.severity.news2,
             lacks_vitals=any(state.readings[name].value is None for name in VITALS),
-            unscored_vitals=_unscored_vitals(state),
+            unscored_vitals=_unscored_vitals(review),
             trend=_trend(review),
             oxygen=oxygen_text(state.facts),
             on_oxygen=bool(now.oxygen_need(state)),
@@ -172,11 +172,11 @@ def _doubt(state: State) -> Doubt:
     return Doubt.UNSCORED if is_unscored else Doubt.UNKNOWN
 
 
-def _unscored_vitals(state: State) -> str | None:
+def _unscored_vitals(review: Review) -> str | None:
     """Without them, a child with a pulse of 190 would look like one who is well."""
-    if not state.severity.unscored:
+    if not review.state.severity.unscored:
         return None
-    known = (each for each in now.items(state) if each.text and each.feature in VITALS)
+    known = (each for each in review.now.items if each.text and each.feature in VITALS)
     readings = ", ".join(f"{in_sentence(each.label)} {each.text}" for each in known)
     return _sentences(readings) or None
 
@@ -185,13 +185,10 @@ def _trend(review: Review) -> list[tuple[float, int, int]]:
     state, at = review.state, review.chart.latest.at
     if state.severity.unscored:
         return []
-    course = [each for each in review.chart.course if each.time >= at - PLOTTED]
-    times = [*(each.time for each in course), now.last_measured(state) or at]
-    points = [
-        ((at - time) / timedelta(hours=1), int(low), int(high))
-        for time, low, high in zip(times, *total(scored(course, state)), strict=True)
-    ]
-    return points if state.severity.news2 else points[:-1]
+    *earlier, latest = zip(review.now.times, *review.now.totals, strict=True)
+    shown = [each for each in earlier if each[0] >= at - PLOTTED]
+    shown += [latest] if state.severity.news2 else []
+    return [((at - time) / timedelta(hours=1), int(low), int(high)) for time, low, high in shown]
 
 
 def _vitals(state: State) -> dict[str, Any]:

@@ -12,11 +12,10 @@ from fhir_mapping.chart import Failure, Part
 from fhir_mapping.mapper import build_chart
 from modeling.bundle import load_bundle
 from modeling.scores import NEWS2
-from patient_review.course import comparisons
 from patient_review.entries import Entries
 from patient_review.model_choice import better_model, opening_model
 from patient_review.note import note_text
-from patient_review.now import headline, readings_age
+from patient_review.now import readings_age
 from patient_review.review import Review
 from patient_review.summary import ChartSummary
 from tests.fhir_mapping.chart_records import (
@@ -141,7 +140,7 @@ def test_a_decline_on_the_ward_leads_every_output_and_dates_the_risk(review):
 )
 def test_the_direction_of_a_change(review, then, now, direction):
     found = review(STAY, *vitals(30, **then), *vitals(**now))
-    assert [each.direction for each in comparisons(found.chart.course, found.state)] == [direction]
+    assert [each.direction for each in found.now.changes] == [direction]
 
 
 def test_a_rising_need_for_oxygen_is_never_below_the_threshold(review):
@@ -155,10 +154,10 @@ def test_a_rising_need_for_oxygen_is_never_below_the_threshold(review):
 def test_old_or_unread_vital_signs_are_not_assessed(review):
     old = review(STAY, *vitals(25), model="admission")
     assert old.as_json()["now"] == {"news2": None, "severe": None, "reasons": []}
-    assert headline(old.state) == "Not assessed: no vital signs in the past 24 hours."
+    assert old.now.headline == "Not assessed: no vital signs in the past 24 hours."
     assert "Severity was not assessed" in " ".join(old.as_json()["notices"])
     unread = review(failures=[Failure(Part.VITALS, "Timed out.")])
-    assert headline(unread.state) == "Not assessed: the vital signs could not be read."
+    assert unread.now.headline == "Not assessed: the vital signs could not be read."
     assert "no recent vital signs" not in note_text(unread)
 
 
@@ -299,7 +298,7 @@ def test_the_normal_ranges_are_those_that_score_nothing():
 )
 def test_oxygen_as_it_is_really_charted(review, charted, expected):
     found = review(*vitals(flow=None), *(only(*each) for each in charted))
-    assert headline(found.state) == expected
+    assert found.now.headline == expected
     assert (found.assessment.risk is None) == (" on " in expected)
 
 
@@ -326,7 +325,7 @@ def test_a_patient_who_is_off_the_ventilator_and_on_air_is_not_said_to_be_on_it(
     period = {"start": ago(hours=25), "end": ago(hours=10)}
     ended = procedure("40617009", None, performedPeriod=period)
     found = review(STAY, ended, *vitals())
-    assert headline(found.state) == "NEWS2 0."
+    assert found.now.headline == "NEWS2 0."
     assert "on a ventilator until recently" in found.assessment.reason
     assert review(STAY, ended, *vitals(gcs=None, flow=None)).state.severity.severe
 

@@ -51,7 +51,7 @@ def _context(review: Review, launch: Launch | None) -> dict[str, Any]:
         "announcement": _announcement(review),
         "opened_because": opening.reason if opening.bundle is review.bundle else None,
         "better_model": better_model(models, review),
-        "four_c": comparators.four_c(review.snapshot) if has_number and review.has_four_c else None,
+        "four_c": review.four_c,
         "paragraphs": paragraphs,
         "note": note.as_text(paragraphs),
         "digest": note.digest(note.as_text(paragraphs)),

@@ -8,10 +8,9 @@ import numpy as np
 from feature_catalogue import CATALOGUE
 from feature_catalogue.oxygen import ROOM_AIR
 from modeling.prediction.facts import fact
-from modeling.scores.points import span, total
+from modeling.scores.points import span
 from modeling.scores.state import RECENT, URGENT_TOTAL
 from patient_review import now
-from patient_review.course import comparisons, scored
 from patient_review.review import Review
 
 WIDTH = 100  # the plot's own units, which the style sheet stretches
@@ -43,13 +42,13 @@ class Strip:
 
 def strip(review: Review) -> Strip:
     state = review.state
-    severity, changes = state.severity, comparisons(review.chart.course, state)
+    severity, changes = state.severity, review.now.changes
     return Strip(
         tone={True: "severe", False: "assessed", None: "unassessed"}[severity.severe],
         score=severity.news2 and span(*severity.news2, "–"),
-        headline=now.headline(state),
+        headline=review.now.headline,
         age=now.readings_age(state),
-        readings=now.items(state),
+        readings=review.now.items,
         changes=[
             (ARROWS.get(each.direction or "", ""), *now.change_text(each)) for each in changes
         ],
@@ -63,12 +62,11 @@ def _plot(review: Review) -> list[PlotRow]:
     arrived = review.chart.latest.situation.arrived
     if not (arrived and course):
         return []
-    at, lines = state.latest.at, []
-    times = [*(each.time for each in course), now.last_measured(state) or at]
+    at, times, lines = state.latest.at, review.now.times, []
     places = [round(WIDTH * (time - arrived) / (at - arrived), 1) for time in times]
     rows = [*(each.facts for each in course), state.facts]
     if not state.severity.unscored:
-        low, high = (ends.astype(float) for ends in total(scored(course, state)))
+        low, high = (ends.astype(float) for ends in review.now.totals)
         if state.severity.news2 is None:
             low[-1] = np.nan
         top = max(10, np.nanmax(low))
