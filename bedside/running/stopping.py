@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
+
 
 class Stopped(SystemExit):
     """Its exit status is 128 plus the signal's number, as a shell reports it."""
@@ -17,7 +19,7 @@ def stopping_cleanly() -> Iterator[None]:
     """A signal that is already ignored, as under nohup, stays so."""
     handled = [
         number
-        for number in (signal.SIGTERM, signal.SIGHUP)
+        for number in _SIGNALS
         if signal.getsignal(number) is signal.SIG_DFL
         and threading.current_thread() is threading.main_thread()
     ]
@@ -26,7 +28,14 @@ def stopping_cleanly() -> Iterator[None]:
     try:
         yield
     finally:
-        for number in handled:
+        if handled:
+            stop_abruptly()
+
+
+def stop_abruptly() -> None:
+    """Undoes `stopping_cleanly`, as in a forked worker, which has nothing to clear up."""
+    for number in _SIGNALS:
+        if signal.getsignal(number) is _stop:
             signal.signal(number, signal.SIG_DFL)
 
 

@@ -11,10 +11,12 @@ from multiprocessing import Pipe, get_context, resource_tracker
 from multiprocessing.connection import Connection, wait
 from multiprocessing.context import BaseContext
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
 import click
 
+from bedside.running.stopping import stop_abruptly
 from feature_catalogue import BedsideError
 
 WORKER_DIED = "A worker process ended, perhaps for lack of memory. Run the command again."
@@ -27,11 +29,19 @@ scheduler_option = click.option(
 
 
 @contextmanager
-def workers(scheduler: str | None) -> Iterator[Executor]:
-    """An executor for pure, picklable tasks. Dask runs a task again if its worker dies."""
-    # Forking a process that has started OpenMP threads can hang, so workers start afresh.
-    with _cluster(scheduler) if scheduler else processes(get_context("spawn")) as executor:
+def workers(scheduler: str | None, may_fork: bool = False) -> Iterator[Executor]:
+    """An executor for pure, picklable tasks. Dask runs a task again if its worker dies.
+
+    `may_fork` saves each worker from importing again what this process has already.
+    """
+    start = get_context("fork" if may_fork and _has_one_thread() else "spawn")
+    with _cluster(scheduler) if scheduler else processes(start) as executor:
         yield executor
+
+
+def _has_one_thread() -> bool:
+    """Forking a process that has others, such as OpenMP's, can hang. Only Linux lists them."""
+    return len(list(Path("/proc/self/task").glob("*"))) == 1
 
 
 @contextmanager
@@ -54,9 +64,14 @@ class _Pool(ProcessPoolExecutor):
     def __init__(self, start: BaseContext, tasks_each: int | None) -> None:
         self._lifeline, self._held = Pipe(duplex=False)
         self._closing = threading.Lock()
-        super().__init__(None, start, _end_with, (self._lifeline,), max_tasks_per_child=tasks_each)
+        ends = (self._lifeline, self._held)
+        super().__init__(None, start, _end_with, ends, max_tasks_per_child=tasks_each)
         self._results = self._result_queue._writer  # type: ignore[attr-defined]
         self._ending = threading.Event()
+        if start.get_start_method() == "fork":
+            self.submit(
+                int
+            )  # the first task forks them all, which must be before any thread starts
         if tasks_each is None:  # only then does a worker's end mean that it died
             threading.Thread(target=self._watch, args=[self._processes], daemon=True).start()
 
@@ -96,14 +111,16 @@ def _start_resource_tracker() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _end_with(lifeline: Connection) -> None:
+def _end_with(lifeline: Connection, held: Connection) -> None:
     """Runs in each worker. Nothing is sent on the pipe, so it wakes only when it is closed."""
 
     def watch() -> None:
         lifeline.poll(None)
         os._exit(1)
 
+    held.close()  # or a forked worker would keep its own lifeline open
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the command's to answer
+    stop_abruptly()
     threading.Thread(target=watch, daemon=True).start()
     # Tearing the interpreter down is slow, and makes torch print warnings of leaks.
     atexit.register(os._exit, 0)

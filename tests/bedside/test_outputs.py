@@ -33,7 +33,11 @@ from modeling.atomic import atomic_file
 
 @click.command()
 def busy():
-    with workers(None) as pool, scratch_folder() as shards, atomic_file(Path("out.csv")) as draft:
+    with (
+        workers(None, may_fork=sys.argv[1] == "fork") as pool,
+        scratch_folder() as shards,
+        atomic_file(Path("out.csv")) as draft,
+    ):
         (shards / "0").write_text("patients")
         draft.write_text("half")
         list(pool.map(abs, [1, 2]))
@@ -141,12 +145,12 @@ def test_a_full_disk_is_one_line_and_loses_nothing(here, command):
     assert (result.returncode, contents(here)) == (1, before)
 
 
-@pytest.fixture
-def busy(here):
+@pytest.fixture(params=["spawn", "fork"])
+def busy(here, request):
     """The running command, its child processes, and the folder as it was before."""
     before = contents(here)
     with subprocess.Popen(
-        [sys.executable, "-c", BUSY],
+        [sys.executable, "-c", BUSY, request.param],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -190,11 +194,26 @@ def test_a_running_command_is_not_cleared_up(bedside, busy, here):
 
 def test_a_dead_worker_is_one_line(busy, here):
     process, children, before = busy
-    next(child for child in children if "spawn_main" in " ".join(child.cmdline())).kill()
+    next(each for each in children if "resource_tracker" not in " ".join(each.cmdline())).kill()
     assert last_words(process) == (
         "Error: A worker process ended, perhaps for lack of memory. Run the command again.\n"
     )
     assert (process.returncode, contents(here)) == (1, before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks workers")
+@pytest.mark.parametrize(("threads", "forked"), [(0, True), (1, False)])
+def test_only_a_process_with_one_thread_is_forked(threads, forked):
+    script = f"""
+import sys, threading
+from bedside.running.workers import workers
+for _ in range({threads}):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+sys.inherited = True
+with workers(None, may_fork=True) as pool:
+    print(pool.submit(eval, "hasattr(__import__('sys'), 'inherited')").result())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{forked}\n"
 
 
 def test_a_worker_that_dies_while_it_sends_a_result_is_noticed():

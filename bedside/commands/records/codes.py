@@ -34,7 +34,10 @@ def command(export_dir: Path, output: Path, mapping: "SiteMapping", scheduler: s
     from modeling.csv_files import cell, check_output, write_cells
 
     check_output(output)
-    with Console(stderr=True).status("Reading") as status, workers(scheduler) as executor:
+    with (
+        workers(scheduler, may_fork=True) as executor,  # before the status starts its thread
+        Console(stderr=True).status("Reading") as status,
+    ):
         unused, survey, unread = find_unused(
             export_dir, executor, mapping, lambda lines: status.update(f"Read {lines:,} lines")
         )

@@ -101,8 +101,8 @@ def command(
     study = study or default_study("admission" if admission else "now")
     check_output(output)
     with (
+        workers(scheduler, may_fork=True) as executor,  # before the status starts its thread
         Console(stderr=True).status("Reading") as status,
-        workers(scheduler) as executor,
         open_export(
             export_dir,
             executor,

@@ -27,7 +27,7 @@ def site(tmp_path, monkeypatch):
     """Threads stand in for processes, which take longer to start than these exports to read."""
     for command in ("codes", "cohort"):
         name = f"bedside.commands.records.{command}.workers"
-        monkeypatch.setattr(name, lambda scheduler: ThreadPoolExecutor(1))
+        monkeypatch.setattr(name, lambda *_, **__: ThreadPoolExecutor(1))
     monkeypatch.chdir(tmp_path)
     Path("site.toml").write_text(SITE)
 

@@ -67,7 +67,7 @@ def rows_of(path):
 @pytest.fixture
 def cohort(bedside, tmp_path, monkeypatch):
     """Threads stand in for processes, which take longer to start than these exports to read."""
-    monkeypatch.setattr(cohort_command, "workers", lambda scheduler: ThreadPoolExecutor(1))
+    monkeypatch.setattr(cohort_command, "workers", lambda *_, **__: ThreadPoolExecutor(1))
 
     def run(*people, options=(), damage=lambda folder: None):
         folder, table = write_export(tmp_path / "export", *people), tmp_path / "cohort.csv"

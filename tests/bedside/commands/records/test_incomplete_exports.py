@@ -76,7 +76,7 @@ class Folder:
 
 @pytest.fixture
 def export(tmp_path, bedside, monkeypatch):
-    monkeypatch.setattr(cohort_command, "workers", lambda scheduler: ThreadPoolExecutor(1))
+    monkeypatch.setattr(cohort_command, "workers", lambda *_, **__: ThreadPoolExecutor(1))
     return Folder(tmp_path, bedside)
 
 

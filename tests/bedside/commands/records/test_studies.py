@@ -29,7 +29,7 @@ from tests.fixtures.studies import FLU_TEST, INFLUENZA, READMISSION
 
 @pytest.fixture
 def cohort(bedside, tmp_path, monkeypatch):
-    monkeypatch.setattr(cohort_command, "workers", lambda scheduler: ThreadPoolExecutor(1))
+    monkeypatch.setattr(cohort_command, "workers", lambda *_, **__: ThreadPoolExecutor(1))
     monkeypatch.chdir(tmp_path)
 
     def run(study, *people):
