@@ -1,6 +1,7 @@
 """What is stored of a launch, for one patient or for a ward.
 
-The chart is kept apart from its summary, which is all that an edit needs.
+A patient's launch is three records: itself, its chart, and the chart's summary. An edit reads the
+summary, and writes only the launch, which is small.
 """
 
 import math
@@ -8,8 +9,9 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from secrets import token_urlsafe
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -23,7 +25,9 @@ from webapp.smart.handshake import Grant
 from webapp.smart.scopes import allows
 from webapp.store import Store
 
-_CHART = TypeAdapter(LastGoodChart)
+T = TypeVar("T")
+
+_CHART, _SUMMARY = TypeAdapter(LastGoodChart), TypeAdapter(ChartSummary)
 
 
 class EndedError(Refusal):
@@ -103,18 +107,7 @@ class BaseLaunch(Grant):
 
     @classmethod
     def load(cls, launch_id: str) -> Self:
-        return cls.parse(cls.stored(launch_id))
-
-    @classmethod
-    def stored(cls, launch_id: str) -> bytes:
-        return _present(current_store().get(f"{cls.KIND}:{launch_id}"))
-
-    @classmethod
-    def parse(cls, stored: bytes) -> Self:
-        try:
-            return cls.model_validate_json(stored)
-        except ValidationError:  # stored by another version, just before an upgrade
-            raise EndedError from None
+        return _read(f"{cls.KIND}:{launch_id}", cls.model_validate_json)
 
     def change(self, changes: Callable[[Self], dict[str, Any]]) -> Self:
         """Applies `changes` to the launch as it is stored now, atomically."""
@@ -123,7 +116,8 @@ class BaseLaunch(Grant):
         def changed(stored: bytes) -> bytes:
             nonlocal launch
             current = self.model_validate_json(stored)
-            launch = current.model_copy(update=changes(current))
+            # A copy of this one, so that its summary is not read again.
+            launch = self.model_copy(update=dict(current) | changes(current))
             return launch._as_bytes()
 
         _present(current_store().update(f"{self.KIND}:{self.id}", changed))
@@ -151,10 +145,18 @@ class Launch(BaseLaunch):
     PAGE = "review.show"
 
     patient_id: str
-    summary: ChartSummary
     at_is_fixed: bool = False
     entries: Entries = Field(default_factory=Entries)
     ward_id: str | None = None
+
+    @cached_property
+    def summary(self) -> ChartSummary:
+        return _read(f"summary:{self.id}", _SUMMARY.validate_json)
+
+    @classmethod
+    def stored(cls, launch_id: str) -> bytes:
+        """All that its review is made from."""
+        return b"".join(_read(f"{kind}:{launch_id}", bytes) for kind in ("launch", "summary"))
 
     @property
     def at(self) -> datetime:
@@ -169,7 +171,7 @@ class Launch(BaseLaunch):
 
     def last_good_chart(self) -> LastGoodChart:
         """As it is stored now."""
-        return _CHART.validate_json(_present(current_store().get(f"chart:{self.id}")))
+        return _read(f"chart:{self.id}", _CHART.validate_json)
 
     @property
     def chart(self) -> Chart:
@@ -181,26 +183,22 @@ class Launch(BaseLaunch):
 
     @classmethod
     def create(cls, grant: Grant, chart: Chart, at: datetime, at_is_fixed: bool) -> Self:
-        launch = cls(
-            **dict(grant),
-            summary=summarize(chart, at),
-            id=token_urlsafe(18),
-            at_is_fixed=at_is_fixed,
-        )
-        launch._add(chart, launch.clock.allowance)
+        launch = cls(**dict(grant), id=token_urlsafe(18), at_is_fixed=at_is_fixed)
+        launch._add(chart, at, launch.clock.allowance)
         return launch
 
     def replace_chart(self, held: LastGoodChart) -> "Launch":
-        # An update, not a put: a launch that ended during the read must not get its chart back.
-        _present(current_store().update(f"chart:{self.id}", lambda _: _CHART.dump_json(held)))
-        summary = summarize(held.chart, held.at).cautioned(held.cautions())
-        return self.change(lambda _: {"summary": summary})
+        store, (chart, summary) = current_store(), _as_records(held)
+        # Updates, not puts: a launch that ended during the read must not get its chart back.
+        _present(store.update(f"chart:{self.id}", lambda _: chart))
+        _present(store.update(f"summary:{self.id}", lambda _: summary))
+        return self.load(self.id)
 
-    def _add(self, chart: Chart, seconds: float) -> bool:
-        """False if it is there already."""
-        store, held = current_store(), _CHART.dump_json(LastGoodChart(chart, self.at))
-        is_new = store.add(f"chart:{self.id}", held, seconds)
-        return is_new and store.add(f"launch:{self.id}", self._as_bytes(), seconds)
+    def _add(self, chart: Chart, at: datetime, seconds: float) -> bool:
+        """False if it is there already. The launch goes last, so it is never found half made."""
+        values = self._as_bytes(), *_as_records(LastGoodChart(chart, at))
+        records = [*zip(self._keys(), values, strict=True)]
+        return all(current_store().add(key, value, seconds) for key, value in reversed(records))
 
     def _keys(self) -> list[str]:
         return _launch_keys(self.id)
@@ -244,12 +242,11 @@ class Ward(BaseLaunch):
             identity=self.identity,
             patient_id=chart.patient_id,
             id=self.row_id(number),
-            summary=summarize(chart, at),
             at_is_fixed=self.fixed_at is not None,
             ward_id=self.id,
         )
         clock = self.clock
-        is_new = row._add(chart, clock.idle_seconds)
+        is_new = row._add(chart, at, clock.idle_seconds)
         current_store().add(self.row_key(number), b"", clock.idle_seconds)
         # Asked afterwards, so that a ward that ended meanwhile takes this row with it.
         current_store().keep(self._row_keys(number), current_store().seconds_left(clock.keys[0]))
@@ -264,7 +261,7 @@ class Ward(BaseLaunch):
 
 
 def _launch_keys(launch_id: str) -> list[str]:
-    return [f"launch:{launch_id}", f"chart:{launch_id}"]
+    return [f"{kind}:{launch_id}" for kind in ("launch", "chart", "summary")]
 
 
 def now() -> datetime:
@@ -273,6 +270,18 @@ def now() -> datetime:
 
 def summarize(chart: Chart, at: datetime) -> ChartSummary:
     return ChartSummary.of(chart, at, (bundle.card for bundle in current_models().values()))
+
+
+def _as_records(held: LastGoodChart) -> tuple[bytes, bytes]:
+    summary = summarize(held.chart, held.at).cautioned(held.cautions())
+    return _CHART.dump_json(held), _SUMMARY.dump_json(summary, exclude_defaults=True)
+
+
+def _read(key: str, parse: Callable[[bytes], T]) -> T:
+    try:
+        return parse(_present(current_store().get(key)))
+    except ValidationError:  # stored by another version, just before an upgrade
+        raise EndedError from None
 
 
 def _present(stored: bytes | None) -> bytes:
