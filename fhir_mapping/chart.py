@@ -1,6 +1,6 @@
 """A chart as Bedside keeps it: the dated records that bear on a feature, and the visits."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -233,6 +233,11 @@ class Chart:
         times = [record.time for records in self.series.values() for record in records]
         times += [visit.start for visit in self.visits]
         return min((time for time in times if time != UNDATED), default=None)
+
+
+def between(records: list[Record], start: datetime, end: datetime) -> list[Record]:
+    """Of a series, the records from `start` to `end`, both included."""
+    return records[bisect_left(records, start, key=_TIME) : bisect_right(records, end, key=_TIME)]
 
 
 def _until(entries: list[Dated], at: datetime, time: Callable[[Dated], datetime]) -> list[Dated]:

@@ -64,7 +64,7 @@ class Review:
             or self.chart.first_values.timing != "now"
         )
 
-    @property
+    @cached_property
     def takes_first_values(self) -> bool:
         return self.chart.snapshot(self.card).timing == "admission"
 

@@ -1,13 +1,12 @@
 """Vitals and labs."""
 
-from bisect import bisect_left, bisect_right
 from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
 
 from feature_catalogue import Feature, FeatureValue, Status
 from feature_catalogue.normal import abnormality
-from fhir_mapping.chart import Record
+from fhir_mapping.chart import Record, between
 from fhir_mapping.mapper.derived import bmi_from_weight
 from fhir_mapping.resources.results.corrections import precedence, reported
 from fhir_mapping.resources.results.quantity import OFF_THE_SCALE
@@ -73,10 +72,10 @@ def measured(record: Record, note: str | None = None) -> FeatureValue:
 
 def _at_time(feature: Feature, records: list[Record], time: datetime) -> Record:
     """Of records made at one time, a readable one; of those the last word, then the worst."""
-    key = attrgetter("time")
-    together = records[bisect_left(records, time, key=key) : bisect_right(records, time, key=key)]
-    if len(together) > 1:
-        together.sort(key=lambda record: -abnormality(feature.name, record.value))
+    together = between(records, time, time)
+    if len(together) == 1:
+        return together[0]
+    together.sort(key=lambda record: -abnormality(feature.name, record.value))
     return max(together, key=lambda r: (r.value is not None, bool(r.bounds), precedence(r)))
 
 

@@ -1,13 +1,13 @@
 """What a patient was breathing at a time: room air, oxygen and how much, or a ventilator."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from dataclasses import replace
 from datetime import datetime, timedelta
 from operator import attrgetter
 
 from feature_catalogue import CATALOGUE, Feature, FeatureValue
 from feature_catalogue.oxygen import ROOM_AIR
-from fhir_mapping.chart import ONGOING, UNDATED, Record
+from fhir_mapping.chart import ONGOING, UNDATED, Record, between
 from fhir_mapping.rules.findings import newest_holding
 from fhir_mapping.rules.measurements import measured
 from fhir_mapping.rules.view import View, stated, unless_in_doubt
@@ -82,7 +82,7 @@ def _amount_under(view: View, feature: Feature, time: datetime) -> FeatureValue:
         return view.absent(feature)  # room air of many hours before says nothing of it
     if found.span or not (breathed and breathed.value):
         return found
-    later = _between(view.records(feature.name), time, time + CHARTED_TOGETHER)
+    later = between(view.records(feature.name), time, time + CHARTED_TOGETHER)
     if later and float(later[0].value or 0) > ROOM_AIR[feature.name]:
         return amount(view, feature, later[0].time)
     return found
@@ -98,7 +98,7 @@ def breathed_at(view: View, time: datetime) -> Record | None:
     """The record that shows oxygen, or room air, at the time of a reading."""
     oxygen = _support_at(view, _OXYGEN, time)
     if oxygen is None or (oxygen.value is False and oxygen.time < time - CHARTED_TOGETHER):
-        next_to_it = _between(view.records(_OXYGEN.name), time, time + CHARTED_TOGETHER)
+        next_to_it = between(view.records(_OXYGEN.name), time, time + CHARTED_TOGETHER)
         if charted := [r for r in next_to_it if r.value and r.source.startswith("Observation/")]:
             return charted[0]
     if oxygen and oxygen.value is False and _describes(oxygen, time):
@@ -109,16 +109,12 @@ def breathed_at(view: View, time: datetime) -> Record | None:
     return ventilator if ventilator and ventilator.value else None
 
 
-def _between(records: list[Record], start: datetime, end: datetime) -> list[Record]:
-    return records[bisect_left(records, start, key=_TIME) : bisect_right(records, end, key=_TIME)]
-
-
 def _is_room_air(view: View, record: Record) -> bool:
     """A flow of 0 beside an FiO2 of 60% is not room air, and nor is 21% beside 6 L/min."""
     if record.value is not False:
         return False
     start = max(record.time, UNDATED + CHARTED_TOGETHER) - CHARTED_TOGETHER
-    beside = {name: _between(view.records(name), start, record.time) for name in ROOM_AIR}
+    beside = {name: between(view.records(name), start, record.time) for name in ROOM_AIR}
     own = [name for name in ROOM_AIR if any(r.source == record.source for r in beside[name])]
     others = [(beside[name][-1], name) for name in ROOM_AIR if name not in own and beside[name]]
     return not (own and any(float(r.value or 0) > ROOM_AIR[name] for r, name in others))

@@ -174,7 +174,7 @@ def severities(facts: Facts, points: list[Points]) -> np.ndarray:
     """
     plain = as_signs(facts)
     not_alert, child = _not_alert(facts), fact(facts, "age") < YOUNGEST
-    unscored = np.select([child, fact(facts, "pregnancy") == 1], [1, 2], 0)
+    unscored = np.where(child, 1, np.where(fact(facts, "pregnancy") == 1, 2, 0))[()]
     assessed = ~np.isnan(not_alert)
     for name in VITALS:
         assessed = assessed | ~np.isnan(fact(facts, name)) | (f"lowest:{name}" in facts)
@@ -194,11 +194,11 @@ def severities(facts: Facts, points: list[Points]) -> np.ndarray:
         _is_high_lactate(facts),
         fact(facts, "ventilated") == 1,
     ]
-    alive = fact(facts, "deceased") != 1
-    columns = [
-        (each * alive).astype(np.int8) for each in (assessed, unscored, *total(points), *flags)
-    ]
-    return np.moveaxis(np.array(np.broadcast_arrays(*columns)), 0, -1)
+    alive, columns = fact(facts, "deceased") != 1, [assessed, unscored, *total(points), *flags]
+    rows = np.empty((len(columns), *np.broadcast(alive, *columns).shape), np.int8)
+    for place, column in enumerate(columns):
+        rows[place] = column
+    return (rows * alive).T
 
 
 def _is_high_lactate(facts: Facts) -> np.ndarray:

@@ -81,16 +81,16 @@ def _treatment(review: Review, placed: set[str]) -> list[tuple[Field, bool]]:
 def _field(review: Review, feature: Feature, prefix: str = "") -> Field:
     name, is_latest = feature.name, bool(prefix) or not review.takes_first_values
     values = review.present if prefix else review.inputs
-    field = Field(feature, values, prefix, review.entries.units.get(prefix + name, feature.unit))
+    counted = taken_on = usual = None
     if name == "spo2":
-        field = replace(field, taken_on=_field(review, CATALOGUE["spo2_on_oxygen"], prefix))
+        taken_on = _field(review, CATALOGUE["spo2_on_oxygen"], prefix)
     if name == "fio2" and not is_latest:
-        field = replace(field, taken_on=_field(review, CATALOGUE["oxygen_flow"]))
+        taken_on = _field(review, CATALOGUE["oxygen_flow"])
     if is_latest and name in states.READINGS:
         as_input = name in review.card.input_names and not prefix
-        counted = None if as_input else review.state.latest[name]
-        field = replace(field, counted=counted, usual=_usual(review, feature))
-    return field
+        counted, usual = None if as_input else review.state.latest[name], _usual(review, feature)
+    unit = review.entries.units.get(prefix + name, feature.unit)
+    return Field(feature, values, prefix, unit, counted, taken_on, usual)
 
 
 def _usual(review: Review, feature: Feature) -> tuple[str, Changes] | None:
