@@ -148,7 +148,7 @@ def measure() -> Iterator[Row]:
             yield Row(
                 what, ours, "s", usual, "fhirclient in turn", "at most 0.25", ours <= usual / 4
             )
-            yield Row(what, ours, "s", floor, "the floor", "at most 1.2", ours <= 1.2 * floor)
+            yield Row(what, ours, "s", floor, "the floor", "at most 1.15", ours <= 1.15 * floor)
 
 
 def _records() -> Records:
