@@ -57,30 +57,23 @@ def address(resource: Json) -> str:
     return f"{resource['resourceType']}/{id}" if id else ""
 
 
-@lru_cache(maxsize=4096)
-def _referenced(reference: str, type: str) -> str | None:
+def referenced_id(element: object, type: str) -> str | None:
+    """The id in a Reference to this type, whether relative, absolute, versioned or a UUID."""
+    reference = element.get("reference") if isinstance(element, dict) else None
+    if not isinstance(reference, str):
+        return None
     prefix, _, id = reference.partition("/")
-    if prefix == type and id and "/" not in id:
-        return id
+    return id if prefix == type and id and "/" not in id else _matched(reference, type)
+
+
+@lru_cache(maxsize=4096)
+def _matched(reference: str, type: str) -> str | None:
     match = _REFERENCE.search(reference[-512:])
     return match[2] if match and match[1] in (type, None) else None
 
 
-def referenced_id(element: object, type: str) -> str | None:
-    """The id in a Reference to this type, whether relative, absolute, versioned or a UUID."""
-    reference = element.get("reference") if isinstance(element, dict) else None
-    return _referenced(reference, type) if isinstance(reference, str) else None
-
-
 def encounter_of(resource: Json, element: str = "encounter") -> str | None:
-    link = resource.get(element)
-    reference = link.get("reference") if isinstance(link, dict) else None
-    return _encounter(reference) if isinstance(reference, str) else None
-
-
-@lru_cache(maxsize=1024)
-def _encounter(reference: str) -> str | None:
-    id = plain(_referenced(reference, "Encounter"))
+    id = plain(referenced_id(resource.get(element), "Encounter"))
     return id and f"Encounter/{id}"
 
 

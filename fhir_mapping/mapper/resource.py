@@ -44,7 +44,7 @@ def read_resource(
     source = address(resource) if type in RESOURCE_TYPES or (inner and type != "None") else ""
     version = version_of(resource)
     own = gathered.for_version(source, version, bool(inner)) if source else gathered
-    if not (cause := _read(resource, words, own, gaps)) and not inner:
+    if not (cause := _read(resource, source, words, own, gaps)) and not inner:
         return True
     faults = [(resource, cause)] if cause else []
     for each in inner:
@@ -52,7 +52,7 @@ def read_resource(
             resource
         ):
             faults.append((each, "A contained record's patient cannot be found."))
-        elif cause := _read(each, words, own, gaps):
+        elif cause := _read(each, "", words, own, gaps):
             faults.append((each, cause))
     if faults:
         # Apart, so that a later version which is sound clears them.
@@ -75,16 +75,18 @@ def read_stray(resource: Json, words: Vocabulary, gathered: Gathered) -> None:
         gathered.for_version(source, (updated, number, retracted))
 
 
-def _read(resource: Json, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]) -> str | None:
+def _read(
+    resource: Json, source: str, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
+) -> str | None:
     """Why it cannot be read, if it cannot."""
     if known := RESOURCE_TYPES.get(type := str(resource.get("resourceType"))):
         try:
             _check_shape(type, resource)
             if "modifierExtension" in resource and is_modified(resource):
-                known.read(resource, words, own := Gathered(), gaps)
+                known.read(resource, source, words, own := Gathered(), gaps)
                 gathered.merge(_distrusted(own))
             else:
-                known.read(resource, words, gathered, gaps)
+                known.read(resource, source, words, gathered, gaps)
             return None
         except MALFORMED:
             return f"One {type} record or more is malformed."
@@ -104,7 +106,7 @@ def _keep_place(observation: Json, words: Vocabulary, gathered: Gathered, cause:
     for result in (observation, *objects(observation.get("component"))):
         found, bare = Gathered(), outline | {"code": result.get("code"), "valueString": "?"}
         with suppress(*MALFORMED):
-            read_observation(bare, words, found, Counter())
+            read_observation(bare, address(observation), words, found, Counter())
         for name, records in found.series.items():
             gathered.series[name] += [each._replace(value=None, note=cause) for each in records]
 

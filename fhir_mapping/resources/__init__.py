@@ -22,7 +22,8 @@ DRUG = "Medication"
 
 @dataclass(frozen=True)
 class ResourceType:
-    read: Callable[[Json, Vocabulary, Gathered, Counter[Gap]], None]
+    # The text is the address of the resource, as "Condition/123", or empty if it has no id.
+    read: Callable[[Json, str, Vocabulary, Gathered, Counter[Gap]], None]
     parts: tuple[Part, ...]  # those of a chart that are incomplete if one of these is lost
     dates: tuple[str, ...]  # the elements that show how far an export runs
     # The parameters, besides `patient`, of the one search that finds them all. None for a type

@@ -9,7 +9,6 @@ from fhir_mapping.chart import FIRST_CONDITION, NO_DATE, ONGOING, UNCODED, Ages,
 from fhir_mapping.datatypes.elements import (
     MALFORMED,
     Json,
-    address,
     encounter_of,
     ends,
     objects,
@@ -52,7 +51,7 @@ def is_presenting(name: str) -> bool:
 
 
 def read_condition(
-    condition: Json, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
+    condition: Json, source: str, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
 ) -> None:
     concept = condition.get("code")
     labels = _meant(concept, words)
@@ -60,13 +59,13 @@ def read_condition(
         clinical = statuses(condition.get("clinicalStatus"))
         if (statuses(condition.get("verificationStatus")) | clinical) & NEVER_COUNTED:
             return
-        record = _dated(condition, None if PAST_EVENTS & labels.keys() else clinical)
+        record = _dated(condition, source, None if PAST_EVENTS & labels.keys() else clinical)
     except MALFORMED:
         # Its code is known, so that finding must not read as absent.
         for meaning, name, _ in findings(labels):
             wording, code = labels[meaning]
             gathered.series[name].append(
-                _dated(condition, None)._replace(
+                _dated(condition, source, None)._replace(
                     value=None, wording=wording, code=code, note=_MALFORMED
                 )
             )
@@ -95,7 +94,7 @@ def _own_words(concept: Json | None, codings: list[Json]) -> str:
     return next(filter(None, map(plain, named)), "A problem with no name")
 
 
-def _dated(condition: Json, clinical: Set[str] | None) -> Record:
+def _dated(condition: Json, source: str, clinical: Set[str] | None) -> Record:
     """Usable once it has both begun and been written down, so that no hindsight leaks in.
 
     Its end is read only if its clinical status is given.
@@ -119,7 +118,7 @@ def _dated(condition: Json, clinical: Set[str] | None) -> Record:
     return Record(
         known.start,
         True,
-        address(condition),
+        source,
         zoneless=(recorded or onset or abated or NO_DATE).zoneless,
         until=known.until,
         began=began.start if began else None,

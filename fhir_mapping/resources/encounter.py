@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from fhir_mapping.chart import BED, DEATH, NO_DATE, ONGOING, Record, Visit
-from fhir_mapping.datatypes.elements import Json, address, codes, ends, objects, plain
+from fhir_mapping.datatypes.elements import Json, codes, ends, objects, plain
 from fhir_mapping.datatypes.intervals import Interval, intervals
 from fhir_mapping.datatypes.memo import by_content
 from fhir_mapping.records.gathered import Gap, Gathered
@@ -36,7 +36,7 @@ _DIED = {"exp", "DIED"}
 
 
 def read_encounter(
-    encounter: Json, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
+    encounter: Json, source: str, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
 ) -> None:
     if encounter.get("status") in NEVER_COUNTED:
         return
@@ -56,12 +56,11 @@ def read_encounter(
     left = end or (start if encounter.get("status") == "finished" else None)
     ended = left and start.through(left).end
     vague = start.vague or (end is not None and end.vague)
-    source = address(encounter)
     gathered.visits.append(
         Visit(start.start, ended, kind, source, code, start.zoneless, start.until, vague)
     )
     if kind != "other" and "location" in encounter:
-        gathered.series[BED] += _beds(encounter, start, ended)
+        gathered.series[BED] += _beds(encounter, source, start, ended)
     for meaning, name, present in findings(labels) if labels else ():
         record = Record.dated(start, present, source, **labels[meaning]._asdict())
         stayed = name == "care_home"
@@ -75,7 +74,9 @@ def read_encounter(
             gathered.series[DEATH].append(Record.dated(left, True, source))
 
 
-def _beds(encounter: Json, arrival: Interval, left: datetime | None) -> Iterator[Record]:
+def _beds(
+    encounter: Json, source: str, arrival: Interval, left: datetime | None
+) -> Iterator[Record]:
     """Each place of the stay that has a name. Its code is "bd" for a bed, and "ro" for a room."""
     for each in objects(encounter["location"]):
         place, kind = each.get("location"), each.get("physicalType")
@@ -86,7 +87,7 @@ def _beds(encounter: Json, arrival: Interval, left: datetime | None) -> Iterator
         if name and not over and each.get("status") not in ("planned", "reserved"):
             coded = objects(kind.get("coding")) if isinstance(kind, dict) else []
             code = plain(coded[0].get("code")) if coded else None
-            yield Record.dated(start or arrival, name, address(encounter), code=code, ended=ended)
+            yield Record.dated(start or arrival, name, source, code=code, ended=ended)
 
 
 def _labels(encounter: Json, words: Vocabulary) -> dict[str, Label]:

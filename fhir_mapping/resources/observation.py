@@ -12,7 +12,6 @@ from fhir_mapping.chart import NO_DATE, ONGOING, Record
 from fhir_mapping.datatypes.elements import (
     MODIFIED,
     Json,
-    address,
     encounter_of,
     ends,
     is_modified,
@@ -53,7 +52,7 @@ Reading = tuple[str, Result, Label]
 
 
 def read_observation(
-    observation: Json, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
+    observation: Json, source: str, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
 ) -> None:
     if (status := observation.get("status", "")) in NEVER_COUNTED:
         return
@@ -78,7 +77,7 @@ def read_observation(
 
     taken, start, end, issued = _times(observation)
     time, last, zoneless = taken
-    source, standing = address(observation), STANDING.get(status, 0)
+    standing = STANDING.get(status, 0)
     until = None if last == time else last
     if taken is NO_DATE:
         gathered.skipped.append("Results with no date")

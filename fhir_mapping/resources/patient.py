@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fhir_mapping.chart import DEATH, NO_DATE, UNDATED, Failure, Part, Record
-from fhir_mapping.datatypes.elements import Json, address, codes, ends, objects, plain
+from fhir_mapping.datatypes.elements import Json, codes, ends, objects, plain
 from fhir_mapping.datatypes.intervals import interval
 from fhir_mapping.records.gathered import Banner, Gap, Gathered
 from fhir_mapping.records.vocabulary import Vocabulary
@@ -26,13 +26,15 @@ _ETHNICITIES = {"2135-2": "Hispanic or Latino", "2186-5": "Not Hispanic or Latin
 _MERGED = "This record was merged into another patient record, which may hold more."
 
 
-def read_patient(patient: Json, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]) -> None:
+def read_patient(
+    patient: Json, source: str, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
+) -> None:
     born, gender = plain(patient.get("birthDate")), plain(patient.get("gender"))
     gathered.banner = Banner(_name(patient), born, gender, _mrn(patient), _is_synthetic(patient))
     if any(link.get("type") == "replaced-by" for link in objects(patient.get("link"))):
         gathered.failures += [Failure(part, _MERGED) for part in Part]
     for name, record in _records(patient):
-        gathered.series[name].append(record._replace(source=address(patient)))
+        gathered.series[name].append(record._replace(source=source))
 
 
 def _records(patient: Json) -> Iterator[tuple[str, Record]]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from feature_catalogue import CATALOGUE
 from fhir_mapping.chart import NO_DATE, ONGOING, SURGERY, Record
-from fhir_mapping.datatypes.elements import Json, address, encounter_of, ends
+from fhir_mapping.datatypes.elements import Json, encounter_of, ends
 from fhir_mapping.datatypes.intervals import intervals
 from fhir_mapping.datatypes.memo import by_content
 from fhir_mapping.records.gathered import Gap, Gathered, unmapped
@@ -30,7 +30,7 @@ _PLACING_A_TUBE = timedelta(hours=1)
 
 
 def read_procedure(
-    procedure: Json, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
+    procedure: Json, source: str, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
 ) -> None:
     if procedure.get("status") in NEVER_COUNTED:
         return
@@ -38,11 +38,13 @@ def read_procedure(
     if not found:
         gaps[unused] += 1
     if operation is not None:
-        gathered.series[SURGERY].append(_dated(procedure, SURGERY)._replace(value=operation))
+        gathered.series[SURGERY].append(
+            _dated(procedure, source, SURGERY)._replace(value=operation)
+        )
     for meaning, name, present in found:
         wording, code = labels[meaning]
         gathered.series[name].append(
-            _dated(procedure, name)._replace(value=present, wording=wording, code=code)
+            _dated(procedure, source, name)._replace(value=present, wording=wording, code=code)
         )
 
 
@@ -57,13 +59,13 @@ def _meant(
     return labels, findings(labels), unmapped(code, "Procedure"), operation
 
 
-def _dated(procedure: Json, name: str) -> Record:
+def _dated(procedure: Json, source: str, name: str) -> Record:
     performed = procedure.get("performedDateTime") or procedure.get("performedString")
     once, start, end = intervals(performed, *ends(procedure.get("performedPeriod")))
     if name == "ventilated" and start and end and end.end - start.start < _PLACING_A_TUBE:
         end = None
     when = once or start or end or NO_DATE
-    record = Record.dated(when, True, address(procedure), encounter=encounter_of(procedure))
+    record = Record.dated(when, True, source, encounter=encounter_of(procedure))
     if when is NO_DATE and (ages := ages_at(procedure, "performed")):
         record = record._replace(ages=(ages, None))
     if name == "ventilated":

@@ -47,7 +47,7 @@ _ROUTE_CODES = {code: route for route, (_, codes) in _ROUTES.items() for code in
 
 
 def read_medication(
-    medication: Json, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
+    medication: Json, source: str, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
 ) -> None:
     if medication.get("status") != "entered-in-error":
         gathered.series[DRUGS].append(described(medication, words, gaps))

@@ -9,7 +9,6 @@ from fhir_mapping.chart import NO_DATE, ONGOING, ORDERS, UNDATED, Order, Record
 from fhir_mapping.datatypes.elements import (
     MODIFIED,
     Json,
-    address,
     codes,
     encounter_of,
     is_modified,
@@ -34,9 +33,11 @@ _ANY_DRUG = Record(UNDATED, True, order=Order())
 _order = lru_cache(maxsize=4096)(Order)
 
 
-def read_order(resource: Json, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]) -> None:
+def read_order(
+    resource: Json, source: str, words: Vocabulary, gathered: Gathered, gaps: Counter[Gap]
+) -> None:
     if counts(resource):
-        gathered.series[ORDERS].append(dated(resource, _drug(resource, words, gaps)))
+        gathered.series[ORDERS].append(dated(resource, source, _drug(resource, words, gaps)))
 
 
 def counts(resource: Json) -> bool:
@@ -47,7 +48,7 @@ def counts(resource: Json) -> bool:
     return _NO_MEDICINE.isdisjoint(codes(resource.get("medicationCodeableConcept")))
 
 
-def dated(resource: Json, drug: Record = _ANY_DRUG) -> Record:
+def dated(resource: Json, source: str = "", drug: Record = _ANY_DRUG) -> Record:
     """An order of a drug. It is usable once written, and `began` may be before or after that."""
     dosages = objects(resource.get("dosageInstruction") or resource.get("dosage"))
     written, start, end, end_from = schedule = schedule_of(resource, dosages)
@@ -81,7 +82,7 @@ def dated(resource: Json, drug: Record = _ANY_DRUG) -> Record:
     return Record(
         known.start,
         None if doubt else drug.value,
-        address(resource),
+        source,
         drug.wording,
         drug.code,
         doubt or drug.note,
