@@ -53,6 +53,7 @@ U = TypeVar("U")
 TASKS_IN_FLIGHT = 16
 _SHARD_BYTES = 32 << 20  # of NDJSON
 _FEWEST_SHARDS = 8
+_UNWRITTEN_BYTES = 8 << 20
 _GZIP_RATIO = 15
 _PATIENTS_PER_DAMAGED = 20
 _LINES_PER_UNOWNED = 1000
@@ -88,8 +89,13 @@ class Export:
     def require_whole(self) -> None:
         _refuse(self.lacking, self.amendments.types)
 
-    def map(self, work: Callable[[Chart], T]) -> Iterator[T]:
-        """The result of a picklable function on each chart. Raises if many charts are damaged."""
+    def map(
+        self, work: Callable[[Chart], T], wanted: Callable[[Gathered], bool] | None = None
+    ) -> Iterator[T]:
+        """The result of a picklable function on each chart. Raises if many charts are damaged.
+
+        The chart of a patient who is not `wanted` has its failures, but no records or visits.
+        """
         drugs = defaultdict(list)
         for record in self.survey.drugs.current().series[DRUGS]:
             drugs[record.source].append(record)
@@ -98,7 +104,7 @@ class Export:
             (shard.read_bytes(), {each: drugs[each] for each in named[int(shard.name)]})
             for shard in self.shards
         )
-        task = partial(_work_on_shard, work, self.amendments)
+        task = partial(_work_on_shard, work, wanted, self.amendments)
         patients, damage = 0, []
         for results, reasons in _in_turn(self.executor, task, contents):
             patients += len(results)
@@ -163,16 +169,38 @@ def by_shard(
         size = sum(f.size * (_GZIP_RATIO if f.name.endswith(".gz") else 1) for f in folder.files)
         count = max(_FEWEST_SHARDS, size // _SHARD_BYTES)
         sort = partial(_sort_block, sorter, mapping, count, datetime.now(UTC).isoformat())
+        writer = _ShardWriter(scratch)
         for shards, surveyed in _in_turn(executor, sort, _blocks(folder, met)):
             survey.merge(surveyed)
             progress(met.lines.total())
-            for number, content in shards.items():
-                with (scratch / str(number)).open("ab") as shard:
-                    shard.write(content)
+            writer.add(shards)
+        writer.flush()
         if not any("Patient" in held for held in met.types.values()):
             fault = met.first_fault(folder) or survey.first_fault()
             raise BedsideError(f"{path} holds no FHIR Patient resource.{fault}")
         yield folder, survey, sorted(scratch.iterdir())
+
+
+class _ShardWriter:
+    """Appends in batches, since each block may have a little for every one of many shards."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._size = folder, 0
+        self._waiting: dict[int, list[bytes]] = defaultdict(list)
+
+    def add(self, shards: Mapping[int, bytes]) -> None:
+        for number, content in shards.items():
+            self._waiting[number].append(content)
+            self._size += len(content)
+        if self._size > _UNWRITTEN_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        for number, contents in self._waiting.items():
+            with (self._folder / str(number)).open("ab") as shard:
+                shard.writelines(contents)
+        self._waiting.clear()
+        self._size = 0
 
 
 def shard_parts(content: bytes) -> Iterator[tuple[str, Any]]:
@@ -231,7 +259,7 @@ class Sorter:
         self.survey = Survey()
         self.by_patient: dict[str, Gathered] = defaultdict(Gathered)
         self._file, self._words, self._now = file, vocabulary(mapping), now
-        self._deciding = (*_DECIDE_A_ROW, *self._words.diseases)
+        self._deciding = {*_DECIDE_A_ROW, *self._words.diseases}
 
     def read(self, block: ndjson.Block) -> None:
         met, lines = self.survey.inventory, 0
@@ -263,6 +291,8 @@ class Sorter:
 
     def _note_versions(self, gathered: Gathered) -> None:
         for layer in (gathered, *gathered.rivals):
+            if not layer.visits and self._deciding.isdisjoint(layer.series):
+                continue
             sources = [r.source for name in self._deciding for r in layer.series.get(name, ())]
             sources += [visit.source for visit in layer.visits if visit.kind == "inpatient"]
             for source in sources:
@@ -315,13 +345,15 @@ def _sort_block(
     for patient, kept in sorter.kept():
         number = zlib.crc32(patient.encode(errors="replace")) % count
         shards[number][patient] = kept
-        sorter.survey.drugs_named[number] |= drugs_named(sorter.by_patient[patient])
+        if named := drugs_named(sorter.by_patient[patient]):
+            sorter.survey.drugs_named[number] |= named
     return {number: pickle.dumps(kept) for number, kept in shards.items()}, sorter.survey
 
 
 @_without_cycle_collection()
 def _work_on_shard(
     work: Callable[[Chart], T],
+    wanted: Callable[[Gathered], bool] | None,
     amendments: Amendments,
     shard: tuple[bytes, Mapping[str, list[Record]]],
 ) -> tuple[list[T], list[str]]:
@@ -334,20 +366,27 @@ def _work_on_shard(
     parts = parts_in(amendments.types)
     for patient, gathered in by_patient.items():
         gathered.series[DRUGS] = [each for name in drugs_named(gathered) for each in drugs[name]]
-        chart = _chart(patient, gathered, amendments)
+        chart = _chart(patient, gathered, amendments, wanted)
         if patient != NOBODY:
             results.append(work(chart))
             damage += [f.reason for f in chart.failures if f.faulty and f.part in parts][:1]
     return results, damage
 
 
-def _chart(patient: str, gathered: Gathered, amendments: Amendments) -> Chart:
+def _chart(
+    patient: str,
+    gathered: Gathered,
+    amendments: Amendments,
+    wanted: Callable[[Gathered], bool] | None,
+) -> Chart:
     for layer in (gathered, *gathered.rivals):
         for source in layer.versions.keys() & amendments.revised.keys():
             for version in amendments.revised[source]:
                 gathered.for_version(source, version, apart=True)
     unread = [*amendments.absent, MERGED] if patient in amendments.split else amendments.absent
     gathered = gathered.current()
+    if gathered.banner and wanted and not wanted(gathered):
+        gathered = Gathered(gathered.banner, failures=gathered.failures)
     chart = assemble(patient, gathered, [failure for each in unread for failure in each.failures()])
     chart = replace(chart, diseases=amendments.diseases)
     if gathered.banner:

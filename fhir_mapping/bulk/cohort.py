@@ -16,6 +16,7 @@ from fhir_mapping.bulk.losses import incomplete, is_damaged, may_enter, may_have
 from fhir_mapping.bulk.outcomes import death_of, outcome
 from fhir_mapping.chart import ONGOING, ORDERS, UNDATED, Chart, Record
 from fhir_mapping.mapper.completeness import parts_in
+from fhir_mapping.records.gathered import Gathered
 from fhir_mapping.rules.disease import EPISODE
 from fhir_mapping.rules.person import adult_from
 from fhir_mapping.rules.stays import ARRIVAL_WINDOW, Stay, hospital_stays
@@ -102,6 +103,10 @@ class Criteria:
     since: date = date.min
     until: date = date.max
     windows: Mapping[str, timedelta] = field(default_factory=dict)
+
+    def needs_records(self, gathered: Gathered) -> bool:
+        """If not, `rows` leaves the patient out, for a reason that only the failures decide."""
+        return may_enter(gathered, self.study)
 
     def rows(self, chart: Chart) -> list[Row | LeftOut]:
         study, disease = self.study, self.study.disease

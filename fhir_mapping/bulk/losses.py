@@ -8,6 +8,7 @@ from feature_catalogue.studies.disease import is_disease
 from fhir_mapping.chart import DEATH, OPTIONAL_PARTS, ORDERS, Chart, Part
 from fhir_mapping.datatypes.elements import objects, plain
 from fhir_mapping.mapper.completeness import Unread, types_named
+from fhir_mapping.records.gathered import Gathered
 from fhir_mapping.resources import OPTIONAL_TYPES
 from fhir_mapping.sources.files.folders import Folder
 from fhir_mapping.sources.files.inventory import Inventory
@@ -59,7 +60,7 @@ def is_damaged(chart: Chart, parts: Collection[Part] = set(Part) - OPTIONAL_PART
     return any(failure.faulty and failure.part in parts for failure in chart.failures)
 
 
-def may_enter(chart: Chart, study: Study) -> bool:
+def may_enter(chart: Chart | Gathered, study: Study) -> bool:
     """Whether it has the study's disease at any time, or for a study with none, an admission."""
     if study.disease is None:
         return _admissions(chart) > 0
@@ -72,7 +73,7 @@ def may_have_event(chart: Chart, study: Study) -> bool:
     return admitted or any(record.value is not False for record in records)
 
 
-def _admissions(chart: Chart) -> int:
+def _admissions(chart: Chart | Gathered) -> int:
     return sum(visit.kind == "inpatient" for visit in chart.visits)
 
 

@@ -108,4 +108,5 @@ class Survey:
 
 def _keep_latest(ours: dict[str, str], theirs: dict[str, str]) -> None:
     for patient, text in theirs.items():
-        ours[patient] = max(text, ours.get(patient, ""))
+        if text > ours.get(patient, ""):
+            ours[patient] = text

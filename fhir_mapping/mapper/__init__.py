@@ -100,10 +100,12 @@ def assemble(patient_id: str, gathered: Gathered, failures: Iterable[Failure] = 
 
 def drugs_named(gathered: Gathered) -> set[str]:
     """The addresses of the Medications that any version of an order refers to."""
-    orders = (
-        e.order for layer in (gathered, *gathered.rivals) for e in layer.series.get(ORDERS, ())
-    )
-    return {each.reference for each in orders if each and each.reference}
+    return {
+        each.order.reference
+        for layer in (gathered, *gathered.rivals)
+        for each in layer.series.get(ORDERS, ())
+        if each.order and each.order.reference
+    }
 
 
 def _distinct(

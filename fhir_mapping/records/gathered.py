@@ -37,10 +37,10 @@ class Gap(NamedTuple):
     unit: str = ""  # of an Observation's number
 
 
-@dataclass
+@dataclass(slots=True)
 class Gathered:
     banner: Banner | None = None
-    series: defaultdict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
+    series: defaultdict[str, list[Record]] = field(default_factory=partial(defaultdict, list))
     visits: list[Visit] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # what each one was
@@ -48,23 +48,15 @@ class Gathered:
     # What other versions of those resources say, kept apart until the latest is known.
     rivals: list["Gathered"] = field(default_factory=list)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Plain tuples pickle three times as fast as named ones."""
-        series = {name: [*map(tuple, records)] for name, records in self.series.items()}
-        # One text pickles faster than many, and an address holds no line break.
-        versions = "\n".join(self.versions), [*self.versions.values()]
-        return vars(self) | {
-            "series": series,
-            "visits": [*map(tuple, self.visits)],
-            "versions": versions,
-        }
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plain tuples pickle three times as fast as named ones, and the empty one costs nothing.
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        series = {name: [*map(_RECORD, rows)] for name, rows in state["series"].items()}
-        visits = [*map(_VISIT, state["visits"])]
-        vars(self).update(state, series=defaultdict(list, series), visits=visits)
-        addresses, versions = state["versions"]
-        self.versions = dict(zip(addresses.splitlines(), versions, strict=True))
+        An export that is not in order of patient pickles one of these for nearly every record.
+        """
+        series = [(name, *map(tuple, records)) for name, records in self.series.items()]
+        rest = self.banner, self.failures, self.skipped, self.rivals
+        visits = tuple(map(tuple, self.visits)) if self.visits else ()
+        return _unpickled, (self.versions, series or (), visits, rest if any(rest) else ())
 
     def for_version(self, address: str, version: Version, apart: bool = False) -> "Gathered":
         """Where to put what one version of a resource says. `apart` gives it facts of its own."""
@@ -76,7 +68,7 @@ class Gathered:
     def merge(self, other: "Gathered") -> None:
         self.rivals += other.rivals
         shared = self.versions.keys() & other.versions.keys()
-        if any(self.versions[address] != other.versions[address] for address in shared):
+        if shared and any(self.versions[address] != other.versions[address] for address in shared):
             self.rivals.append(other)
         else:
             self.versions.update(other.versions)
@@ -109,6 +101,17 @@ class Gathered:
         self.visits += _except(other.visits, without)
         self.failures += other.failures
         self.skipped += other.skipped
+
+
+def _unpickled(versions: dict[str, Version], series: Any, visits: Any, rest: Any) -> Gathered:
+    gathered = Gathered(versions=versions)
+    for name, *records in series:
+        gathered.series[name] = [*map(_RECORD, records)]
+    if visits:
+        gathered.visits += map(_VISIT, visits)
+    if rest:
+        gathered.banner, gathered.failures, gathered.skipped, gathered.rivals = rest
+    return gathered
 
 
 def _except(entries: list[_Entry], sources: Collection[str]) -> list[_Entry]:

@@ -117,7 +117,8 @@ def command(
         end = export_end or export.made or export.survey.extent().end
         spans = {name: timedelta(hours=hours) for name, hours in windows.items()}
         criteria = Criteria(study, end, first, last, spans)
-        results = [each for episodes in export.map(criteria.rows) for each in episodes]
+        by_patient = export.map(criteria.rows, criteria.needs_records)
+        results = [each for episodes in by_patient for each in episodes]
     rows = sorted((each for each in results if isinstance(each, Row)), key=lambda row: row[:2])
     left_out = Counter(each for each in results if not isinstance(each, Row))
     check_outcomes(export, study, rows, left_out)

@@ -1,5 +1,7 @@
 import json
+import pickle
 from copy import deepcopy
+from dataclasses import replace
 from datetime import timedelta
 
 from hypothesis import given, settings
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from feature_catalogue import CATALOGUE
 from feature_catalogue.studies import SHIPPED, load_study
 from fhir_mapping.bulk.cohort import Criteria
-from fhir_mapping.mapper import build_chart
+from fhir_mapping.mapper import ChartBuilder, build_chart
 from fhir_mapping.snapshot import snapshot
 from tests.fhir_mapping.chart_records import (
     INTUBATION,
@@ -76,16 +78,30 @@ JUNK = st.one_of(
 )
 
 
-@settings(max_examples=300)
-@given(st.lists(st.tuples(st.sampled_from(PLACES), JUNK), max_size=12))
-def test_no_damage_gives_a_traceback_or_an_impossible_value(damage):
+DAMAGE = st.lists(st.tuples(st.sampled_from(PLACES), JUNK), max_size=12)
+
+
+def damaged(damage):
     records = deepcopy(RECORDS)
     for path, junk in sorted(damage, key=lambda each: -len(each[0])):
         node = records
         for key in path[:-1]:
             node = node[key]
         node[path[-1]] = junk
-    chart = stored(build_chart("p", records))
+    return records
+
+
+def builder_of(records):
+    builder = ChartBuilder("p")
+    for record in records:
+        builder.add(record)
+    return builder
+
+
+@settings(max_examples=300)
+@given(DAMAGE)
+def test_no_damage_gives_a_traceback_or_an_impossible_value(damage):
+    chart = stored(build_chart("p", damaged(damage)))
     for study in STUDIES:
         assert Criteria(study, NOW + timedelta(days=200)).rows(chart)
         found = snapshot(chart, NOW, study.timing)
@@ -94,6 +110,25 @@ def test_no_damage_gives_a_traceback_or_an_impossible_value(damage):
             value = found[name]
             assert value.value is None or feature.parse(value.value) == value.value
             assert value.time is None or value.time <= NOW
+
+
+@settings(derandomize=True)
+@given(DAMAGE, st.lists(st.sampled_from(RECORDS), max_size=3))
+def test_pickling_loses_nothing_that_was_gathered(damage, revised):
+    revisions = [each | {"meta": {"versionId": "2"}} for each in revised]
+    gathered = builder_of(damaged(damage) + revisions).gathered
+    assert repr(pickle.loads(pickle.dumps(gathered))) == repr(gathered)
+
+
+@settings(derandomize=True)
+@given(DAMAGE, st.sets(st.sampled_from(range(len(RECORDS)))))
+def test_records_that_a_study_does_not_need_change_no_reason_for_leaving_out(damage, kept):
+    builder = builder_of(each for place, each in enumerate(damaged(damage)) if place in kept)
+    chart = builder.build()
+    for study in STUDIES:
+        criteria = Criteria(study, NOW + timedelta(days=200))
+        if not criteria.needs_records(builder.gathered.current()):
+            assert criteria.rows(replace(chart, series={}, visits=[])) == criteria.rows(chart)
 
 
 @given(st.permutations(RECORDS))

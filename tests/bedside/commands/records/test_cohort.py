@@ -11,6 +11,7 @@ import pytest
 
 from bedside.commands.records import cohort as cohort_command
 from feature_catalogue import CATALOGUE
+from fhir_mapping.bulk import charts
 from fhir_mapping.sources.files import ndjson
 from tests.fhir_mapping.chart_records import (
     INTUBATION,
@@ -320,6 +321,18 @@ def test_faults_and_unmapped_things_are_reported(cohort, monkeypatch):
     assert all(text in result.stdout for text in ["THOU  wbc", "urn:lab|K", "urn:epic|4"])
     assert re.search(r"wbc +0.0% +0.0% +0.0% +100.0%", result.stdout)
     assert "2\n  Observation.ndjson, line 8\n  Observation.ndjson, line 9\n" in result.stderr
+
+
+def test_shards_that_are_written_in_many_batches_give_the_same_table(
+    bedside, cohort, tmp_path, monkeypatch
+):
+    people = [person(f"p{n}", covid_test(after(n)), spo2(60 + n, after(n))) for n in range(30)]
+    _, rows = cohort(*people)
+    monkeypatch.setattr(ndjson, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(charts, "_UNWRITTEN_BYTES", 2000)
+    bedside("cohort", tmp_path / "export", "-o", tmp_path / "batched.csv")
+    assert len(rows) == 30
+    assert rows_of(tmp_path / "batched.csv") == rows
 
 
 def test_a_damaged_file_stops_the_run_with_nothing_written(cohort):
