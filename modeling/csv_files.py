@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 from feature_catalogue import BedsideError
@@ -61,6 +62,8 @@ def table_file(path: Path) -> Iterator[IO[bytes]]:
 
 def write_cells(header: Iterable[object], rows: Iterable[Sequence[str]], path: Path) -> None:
     with table_file(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
-        writer = csv.writer(text, delimiter=delimiter_of(path), lineterminator="\n")
+        # Python 3.11's writer quotes a lone carriage return only if it ends its lines with one.
+        lines = SimpleNamespace(write=lambda line: text.write(line.removesuffix("\r\n") + "\n"))
+        writer = csv.writer(lines, delimiter=delimiter_of(path), lineterminator="\r\n")
         writer.writerow(map(cell, header))
         writer.writerows(rows)

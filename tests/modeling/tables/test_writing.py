@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from feature_catalogue import BedsideError
-from modeling.tables import write_table
+from modeling.csv_files import write_cells
+from modeling.tables import read_table, write_table
 
 
 def written(tmp_path, frame, name="out.csv"):
@@ -28,6 +29,17 @@ def test_text_never_becomes_a_formula(tmp_path, text):
 @pytest.mark.parametrize("text", ["-5", "-1e-05", "-", "+1 (555) 010-0000", "a=b"])
 def test_numbers_and_the_like_are_left_alone(tmp_path, text):
     assert written(tmp_path, {"note": [text]})[1] == text
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_both_writers_quote_line_breaks_so_that_the_table_reads_back(tmp_path, name):
+    header, path = ["id", "note"], tmp_path / name
+    rows = [["1", "a\rb"], ["2", "a\nb"], ["3", "a\r\nb"], ["4", 'a"\t,b'], ["5", "a\r"]]
+    write_cells(header, rows, path)
+    assert read_table(path).cells.to_numpy().tolist() == rows
+    by_cells = path.read_bytes()
+    write_table(pd.DataFrame(rows, columns=header), path)
+    assert path.read_bytes() == by_cells
 
 
 def test_the_name_says_the_format(tmp_path):
