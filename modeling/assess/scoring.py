@@ -30,7 +30,7 @@ from modeling.tables.matrix import input_matrix, readable_facts, table_facts
 
 # Work is counted in complete rows. A row with gaps is scored once for each way to fill them.
 WORK_OF_A_TASK = 1_000_000  # enough to outweigh sending the model with it
-FEWEST_TASKS_TO_SHARE = 3  # fewer are done before a worker has started
+FEWEST_TASKS_TO_SHARE = 20  # fewer take about two seconds, and a worker half of one to start
 ROWS_REMEMBERED = 200_000
 
 
@@ -55,6 +55,7 @@ class Scorer:
         self._seen = _keys(np.empty((0, 2 * len(bundle.features))))
         self._their_risks = np.empty((3, 0))
         self._ways: dict[bytes, int] = {}
+        self._work = 0  # in all parts so far
 
     def score(self, table: Table, unseen: Collection[str] = ()) -> Scores:
         """The rules do not see the `unseen` columns, unless they are inputs."""
@@ -88,7 +89,7 @@ class Scorer:
             inexact |= ~np.isnan(far).all(axis=1)
         rows = matrix[applies & ~inexact]
         ones, repeats = _distinct(rows)
-        risks[:, applies & ~inexact] = self._bundle.model.risks_and_ranges(rows[ones]).risk[repeats]
+        risks[:, applies & ~inexact] = self._bundle.model.predict(rows[ones])[repeats]
         rows = matrix[inexact := inexact & applies]
         bounds = np.full(rows.shape, np.nan) if far is None else far[inexact]
         risks[:, inexact] = self._remembered(np.hstack([rows, bounds]))
@@ -115,8 +116,10 @@ class Scorer:
         ways = [self._ways_to_fill(gaps[each[0]]) for each in alike]
         work = np.repeat(ways, [len(each) for each in alike]).cumsum()
         tasks = np.split(np.concatenate(alike), np.flatnonzero(np.diff(work // WORK_OF_A_TASK)) + 1)
-        run = self._executor.map if len(tasks) >= FEWEST_TASKS_TO_SHARE else map
-        answers = run(model.risks_and_ranges, [matrix[t] for t in tasks], [far[t] for t in tasks])
+        self._work += work[-1]
+        is_long = self._work >= FEWEST_TASKS_TO_SHARE * WORK_OF_A_TASK
+        run = self._executor.map if is_long and len(tasks) > 1 else map
+        answers = run(model.averaged, [matrix[t] for t in tasks], [far[t] for t in tasks])
         for task, answer in zip(tasks, answers, strict=True):
             risks[:, task] = answer
         return risks

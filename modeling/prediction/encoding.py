@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
 from feature_catalogue import SMALLEST_GROUP, Feature, Value
+from modeling.prediction.columns import Columns
 from modeling.prediction.json_model import JsonModel
 
 
@@ -46,10 +47,10 @@ class Encoding(JsonModel):
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         """The design. What was missing still is."""
-        design = np.empty((len(matrix), len(self.columns)), np.float32)
-        for place, column in enumerate(self.columns):
-            design[:, place] = column.apply(matrix[:, column.source])
-        return design
+        return np.column_stack(self.encode(matrix.T))
+
+    def encode(self, inputs: Columns) -> list[np.ndarray]:
+        return [each.apply(inputs[each.source]).astype(np.float32) for each in self.columns]
 
 
 def fit_encoding(

@@ -5,19 +5,20 @@ Inputs that the patient lacks are averaged out in every coalition, so they contr
 One that is known within bounds takes part, with one of its possible values in each row.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from modeling.prediction.members import coalitions
+from modeling.prediction.columns import on_own_axes
 from modeling.prediction.population import MOST_EXACT_INPUTS
-from modeling.prediction.risks import RiskModel, distinct_rows
+from modeling.prediction.risks import RiskModel, batches
 
 PERMUTED_ROWS = 1 << 14  # about how many rows the permutations of a larger model may cost
-# Trees score every mixture at once about this many times as fast as they score each as a row.
-MIXTURE_SPEEDUP = 4
+# An input that differs from the patient's in this share of the rows is mixed into all of them.
+MOSTLY = 0.85
 
 
 class Explanation(NamedTuple):
@@ -52,6 +53,8 @@ class _Game:
         self.rows = np.where(missing, np.nan, population.background_rows)
         points = population.points_for(missing)
         self.points = None if population.is_listed(missing) else points
+        # How many listed ways to complete it each row is averaged over.
+        self.ways = population.ways(missing, np.zeros_like(missing)) if self.points is None else 1
         if self.points is not None:
             self.rows = np.resize(self.rows, points.shape)
         self.bounded = np.zeros(len(patient), bool) if far is None else ~np.isnan(far)
@@ -60,66 +63,66 @@ class _Game:
         )
         self.drawn = np.resize(drawn, self.rows.shape)  # the patient, as each row takes them
 
-    def risks(self, rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
-        """The risk of each of these rows, with the inputs marked as taken from the patient."""
-        mixed = np.where(taken, self.patient, self.rows[rows])
+    def risks(self, rows: np.ndarray, taken: np.ndarray, mixed: Sequence[int] = ()) -> np.ndarray:
+        """The risk of each of these rows, with the inputs marked as taken from the patient.
+
+        The result has a line for each coalition of the `mixed` inputs, which are taken as well.
+        """
+        either = on_own_axes([np.array([False, True])] * len(mixed), 1)
+        risks = np.empty((1 << len(mixed), len(rows)))
+        for batch in batches(np.arange(len(rows)), len(risks) * self.ways):
+            marks = dict(enumerate(taken[batch].T)) | dict(zip(mixed, either, strict=True))
+            risks[:, batch] = self._risks(rows[batch], list(marks.values())).reshape(len(risks), -1)
+        return risks
+
+    def _risks(self, rows: np.ndarray, taken: list[np.ndarray]) -> np.ndarray:
+        population = self.model.population
+        sides = zip(taken, self.patient, self.rows[rows].T, strict=True)
+        inputs = [np.where(is_taken, own, theirs) for is_taken, own, theirs in sides]
         if self.points is not None:
-            mixed = self.model.population.fill(mixed, self.points[rows])
-        if self.bounded.any():
-            mixed = np.where(taken & self.bounded, self.drawn[rows], mixed)
-        if self.points is not None:
-            return self.model.predict(mixed)
-        firsts, repeats = distinct_rows(mixed)
-        return self.model.risks_and_ranges(mixed[firsts]).risk[repeats]
+            inputs = population.drawn(inputs, self.points[rows].T)
+        for place in np.flatnonzero(self.bounded):
+            inputs[place] = np.where(taken[place], self.drawn[rows, place], inputs[place])
+        if self.ways == 1:
+            return self.model.predict_columns(inputs)
+        inputs, chances = population.listed(inputs)
+        risks = self.model.predict_columns(inputs) * chances
+        return risks.reshape(self.ways, -1).sum(axis=0)
 
 
 def _exact(game: _Game, known: np.ndarray, risk: float) -> tuple[float, np.ndarray]:
-    worth = _worth_of_every_coalition(game, known)
-    worth[-1] = risk  # they differ by float32 rounding
-    return worth[0], worth @ _shapley_weights(len(known))
-
-
-def _worth_of_every_coalition(game: _Game, known: np.ndarray) -> np.ndarray:
     """Taking an input that a row already shares with the patient changes nothing.
 
-    So a row is scored only in the coalitions of its differing inputs, unless that is most of them.
+    So of the inputs that are often shared, a row is scored only in coalitions of those that differ.
     """
-    every = np.arange(1 << len(known))
-    differs = (game.rows != game.patient) | game.bounded
-    differing = differs[:, known] @ (1 << np.arange(len(known)))
-    patterns, pattern_of = np.unique(differing, return_inverse=True)
-    same_as = every & patterns[:, None]
-    rows, needed = np.divmod(np.flatnonzero((same_as == every)[pattern_of]), len(every))
-    if game.points is None and len(rows) * MIXTURE_SPEEDUP > len(game.rows) << len(game.patient):
-        return _worth_from_mixtures(game)
+    differs = ((game.rows != game.patient) | game.bounded)[:, known]
+    mixed = differs.mean(axis=0) >= MOSTLY
+    shared = known[~mixed]
+    every = np.arange(1 << len(shared))
+    same_as = every & (differs[:, ~mixed] @ (1 << np.arange(len(shared))))[:, None]
+    rows, needed = np.divmod(np.flatnonzero(same_as == every), len(every))
     taken = np.zeros((len(rows), len(game.patient)), bool)
-    taken[:, known] = coalitions(len(known))[needed]
-    starts = np.arange(len(patterns)) * len(every)
-    totals = np.bincount(starts[pattern_of[rows]] + needed, game.risks(rows, taken))
-    return totals[starts[:, None] + same_as].sum(axis=0) / len(game.rows)
+    taken[:, shared] = _coalitions(len(shared))[needed]
+    places = np.empty(same_as.shape, int)
+    places[rows, needed] = np.arange(len(rows))
+    risks = game.risks(rows, taken, known[mixed].tolist())
+    worth = risks.T[np.take_along_axis(places, same_as, axis=1)].mean(axis=0).ravel()
+    worth[-1] = risk  # they differ by float32 rounding
+    contributions = np.empty(len(known))
+    contributions[np.argsort(~mixed, kind="stable")] = worth @ _shapley_weights(len(known))
+    return worth[0], contributions
 
 
-def _worth_from_mixtures(game: _Game) -> np.ndarray:
-    """Every mixture at once, for each listed way to complete the patient."""
-    model, missing = game.model, np.isnan(game.patient)
-    if not missing.any():
-        scores = model.ensemble.score_mixtures(game.drawn, game.rows)
-        return model.calibration.apply(scores).mean(axis=0)
-    of_known = ~coalitions(len(missing))[:, missing].any(axis=1)
-    mixed = np.where(coalitions(len(missing))[of_known], game.drawn[:, None], game.rows[:, None])
-    filled, chances = model.population.possibilities(mixed.reshape(-1, len(missing)))
-    worth = np.zeros(mixed.shape[:2])
-    for way, chance in zip(filled[0], chances.T, strict=True):
-        pair = (np.where(missing, way, each) for each in (game.drawn, game.rows))
-        scores = model.ensemble.score_mixtures(*pair)[:, of_known]
-        worth += chance.reshape(worth.shape) * model.calibration.apply(scores)
-    return worth.mean(axis=0)
+@cache
+def _coalitions(players: int) -> np.ndarray:
+    """Who is in each coalition: player p is in coalition c if bit p of c is set."""
+    return (np.arange(1 << players)[:, None] >> np.arange(players) & 1).astype(bool)
 
 
 @cache
 def _shapley_weights(players: int) -> np.ndarray:
     """How much the worth of each coalition counts for each player."""
-    inside = coalitions(players)
+    inside = _coalitions(players)
     others = inside.sum(axis=1, keepdims=True) - inside
     weights = np.array([1 / (players * comb(players - 1, size)) for size in range(players)])
     return np.where(inside, 1, -1) * weights[others]

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
+from modeling.prediction.columns import ROWS_AT_ONCE, Columns, as_rows, joined
 from modeling.prediction.encoding import Encoding
 from modeling.prediction.trees import Trees
 
 Format = Literal["xgboost", "onnx"]
-ROWS_AT_ONCE = 4096  # ONNX Runtime keeps the memory of the largest batch that it has seen
+GRAPH_ROWS = 4096  # ONNX Runtime keeps the memory of the largest batch that it has seen
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,6 @@ class Member:
     format: Format
     content: bytes
     weight: float = 1
-
-
-@cache
-def coalitions(players: int) -> np.ndarray:
-    """Who is in each coalition: player p is in coalition c if bit p of c is set."""
-    return (np.arange(1 << players)[:, None] >> np.arange(players) & 1).astype(bool)
 
 
 def open_session(content: bytes) -> Any:
@@ -50,23 +45,19 @@ class Graph:
 
     def predict(self, design: np.ndarray) -> np.ndarray:
         scores = np.empty(len(design))
-        for start in range(0, len(design), ROWS_AT_ONCE):
-            batch = design[start : start + ROWS_AT_ONCE]
+        for start in range(0, len(design), GRAPH_ROWS):
+            batch = design[start : start + GRAPH_ROWS]
             (output,) = self._session.run(self._outputs, {self._input: batch})
-            scores[start : start + ROWS_AT_ONCE] = output.reshape(len(batch), -1)[:, -1]
+            scores[start : start + GRAPH_ROWS] = output.reshape(len(batch), -1)[:, -1]
         return scores
 
-    def predict_mixtures(
-        self, patient: np.ndarray, background: np.ndarray, sources: np.ndarray
-    ) -> np.ndarray:
-        """A batch at a time, since fresh memory for all of them costs a fifth of an edit."""
-        taken = coalitions(sources.max() + 1)[:, sources]
-        scores, step = np.empty((len(background), len(taken))), max(ROWS_AT_ONCE // len(taken), 1)
-        for start in range(0, len(background), step):
-            batch = slice(start, start + step)
-            rows = np.where(taken, patient[batch, None], background[batch, None])
-            scores[batch] = self.predict(rows.reshape(-1, len(sources))).reshape(len(rows), -1)
-        return scores
+    def score(self, design: Columns) -> np.ndarray:
+        rows = as_rows(design)
+        return self.predict(rows.reshape(-1, len(design))).reshape(rows.shape[:-1])
+
+
+# A worker is sent the model with each task, and need make its tables only once.
+_trees = lru_cache(4)(Trees)
 
 
 class Ensemble:
@@ -75,8 +66,8 @@ class Ensemble:
         self.members = tuple(members)
         self._shares = np.array([each.weight for each in members], float)
         self._shares /= self._shares.sum()
-        self._predictors = [
-            Trees(each.content, len(encoding.columns))
+        self._predictors: list[Trees | Graph] = [
+            _trees(each.content, len(encoding.columns))
             if each.format == "xgboost"
             else Graph(each.content)
             for each in members
@@ -88,21 +79,13 @@ class Ensemble:
 
     def score(self, matrix: np.ndarray) -> np.ndarray:
         """For rows with nothing missing."""
-        design = self.encoding.apply(matrix)
-        return self._mean([each.predict(design) for each in self._predictors])
+        scores = np.empty(len(matrix))
+        for start in range(0, len(matrix), ROWS_AT_ONCE):
+            batch = slice(start, start + ROWS_AT_ONCE)
+            scores[batch] = self.score_columns(np.ascontiguousarray(matrix[batch].T))
+        return scores
 
-    def score_mixtures(self, patient: np.ndarray, background: np.ndarray) -> np.ndarray:
-        """The score of each background row with each coalition's inputs taken from the patient.
-
-        `patient` is one row, or one for each of the background's.
-        """
-        patient = np.broadcast_to(patient, background.shape)
-        parts = (
-            self.encoding.apply(patient),
-            self.encoding.apply(background),
-            np.array(self.encoding.sources),
-        )
-        return self._mean([each.predict_mixtures(*parts) for each in self._predictors])
-
-    def _mean(self, scores: list[np.ndarray]) -> np.ndarray:
-        return np.einsum("m,m...->...", self._shares, np.array(scores))
+    def score_columns(self, inputs: Columns) -> np.ndarray:
+        design = self.encoding.encode(inputs)
+        pairs = zip(self._shares, self._predictors, strict=True)
+        return joined(np.add, (share * each.score(design) for share, each in pairs))

@@ -9,14 +9,15 @@ other bound in `far`. Missing inputs are drawn as if it were at that limit, and 
 drawn itself. So "44% or more" never has a lower risk than 44%, in a model where more is worse.
 """
 
-from functools import cache, cached_property
-from itertools import product
+from functools import cache, cached_property, lru_cache
 from math import prod
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from modeling.prediction.columns import Columns, as_rows, joined, on_own_axes, ranks
 from modeling.prediction.json_model import JsonModel
 
 POINTS = 512
@@ -36,8 +37,18 @@ class Margin(JsonModel):
         return np.interp(values, *self._without_ties)
 
     def value(self, scores: np.ndarray) -> np.ndarray:
-        values = np.interp(scores, self.scores, self.quantiles)
+        """As np.interp would give it, without a search for each score."""
+        corners, starts, levels, slopes = self._segments
+        place = ranks(corners, scores).astype(np.intp)
+        values = slopes.take(place) * (scores - starts.take(place)) + levels.take(place)
         return values.round() if self.whole else values
+
+    @cached_property
+    def _segments(self) -> tuple[np.ndarray, ...]:
+        """The corners, and each segment's first score, first value and slope. The ends are flat."""
+        scores, quantiles = np.array(self.scores), np.array(self.quantiles)
+        slopes = np.pad(np.diff(quantiles) / np.diff(scores), 1)
+        return scores, np.pad(scores, (1, 0), "edge"), np.pad(quantiles, (1, 0), "edge"), slopes
 
     @cached_property
     def _without_ties(self) -> tuple[np.ndarray, np.ndarray]:
@@ -90,116 +101,107 @@ class Population(JsonModel):
 
     def possibilities(
         self, rows: np.ndarray, far: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For rows that lack the same inputs: the ways to complete each, and their chances."""
-        missing = np.isnan(rows[0])
-        points = self.points_for(missing)
-        if self.is_listed(missing):
-            filled, chances = self._listed(
-                rows, [each for each in self.rates if missing[each.input]]
-            )
-            if far is None:
-                return filled, chances
-            ways = filled.shape[1]
-            filled, chances = (each.repeat(len(points), axis=1) for each in (filled, chances))
-            points, chances = np.tile(points, (ways, 1)), chances / len(points)
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """For rows that lack the same inputs: the ways to complete each, and their chances.
+
+        The rows become the last axis. Where all ways are as likely, there is only one chance.
+        """
+        missing, inputs = np.isnan(rows[0]), rows.T[:, None]
+        points = self.points_for(missing).T[..., None]
+        if is_listed := self.is_listed(missing):
+            filled, chances = self.listed(inputs)
         else:
-            filled = self.fill(rows[:, None], points[None])
-            chances = np.full(filled.shape[:2], 1 / len(points))
+            filled, chances = self.drawn(inputs, points), np.ones(())
         if far is not None:
-            drawn = self.within(rows[:, None], far[:, None], points[None])
-            filled = np.where(np.isnan(far[:, None]), filled, drawn)
-        return filled, chances
+            bounded = self.drawn_within(inputs, far.T[:, None], points)
+            filled = [bounded.get(place, each) for place, each in enumerate(filled)]
+        return filled, chances if is_listed and far is None else chances / points.shape[1]
 
     def points_for(self, missing: np.ndarray) -> np.ndarray:
-        return self.sample_points(0 if self.is_listed(missing) else int(missing.sum()))
-
-    def within(self, rows: np.ndarray, far: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Draws the bounded inputs, given the exact measurements. The arrays are as for `fill`."""
-        first = (0,) * (rows.ndim - 1)
-        unsure = np.isnan(rows[first]) | ~np.isnan(far[first])
-        absent = np.array([unsure[margin.input] for margin in self.margins], bool)
-        drawn = np.array(np.broadcast_to(rows, np.broadcast_shapes(rows.shape, points.shape)))
-        wanted, means, covariance = self._conditional(rows, absent)
-        normal, shares = _normal_scores()[1:], np.arange(1, 2 * POINTS) / (2 * POINTS)
-        for place, margin in enumerate(wanted):
-            if np.isnan(far[first][margin.input]):
-                continue
-            ends = np.sort([rows[..., margin.input], far[..., margin.input]], axis=0)
-            mean, spread = means[..., place], np.sqrt(covariance[place, place])
-            low, high = np.interp((margin.score(ends) - mean) / spread, normal, shares)
-            share = low + (high - low) * points[..., margin.input] / (2 * POINTS)
-            values = margin.value(mean + spread * np.interp(share, shares, normal))
-            drawn[..., margin.input] = values.clip(*ends)
-        return drawn
-
-    def sample_points(self, missing: int) -> np.ndarray:
         """Fewer gaps need fewer points, which keeps the cost of an explanation level."""
-        count = min(POINTS, 32 << missing)
+        count = min(POINTS, 32 << (0 if self.is_listed(missing) else int(missing.sum())))
         step = POINTS // count
         return self._points[:count] // step * 2 * step + step
 
     def fill(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Completes rows that lack the same inputs, at points given in 2 × POINTS-ths of one.
+        """`drawn`, for matrices."""
+        return as_rows(self.drawn(rows.T, points.T))
 
-        The two arrays are broadcast against each other, and inputs are their last axis.
-        """
-        missing = np.isnan(rows[(0,) * (rows.ndim - 1)])
-        filled = np.array(np.broadcast_to(rows, np.broadcast_shapes(rows.shape, points.shape)))
-        absent = np.array([missing[margin.input] for margin in self.margins], bool)
-        if absent.any():
-            for margin, scores in self._drawn_scores(rows, points, absent):
-                filled[..., margin.input] = margin.value(scores)
+    def within(self, rows: np.ndarray, far: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """`drawn_within`, for matrices."""
+        bounded = self.drawn_within(rows.T, far.T, points.T)
+        return as_rows([bounded.get(place, each) for place, each in enumerate(rows.T)])
+
+    def drawn(self, inputs: Columns, points: Columns) -> list[np.ndarray]:
+        """Completes rows that lack the same inputs, at points given in 2 × POINTS-ths of one."""
+        filled, missing = list(inputs), _blank(inputs)
+        if wanted := [margin for margin in self.margins if missing[margin.input]]:
+            means, covariance = self._conditional(inputs, missing)
+            noise = _normal_scores()[np.array([points[margin.input] for margin in wanted])]
+            noise = np.einsum("ab,b...->a...", np.linalg.cholesky(covariance), noise)
+            for margin, mean, own in zip(wanted, means, noise, strict=True):
+                filled[margin.input] = margin.value(mean + own)
         for rates in self.rates:
             if missing[rates.input]:
-                edges = self.shares(rates, filled).cumsum(axis=-1)[..., :-1] * 2 * POINTS
-                filled[..., rates.input] = (points[..., rates.input, None] >= edges).sum(axis=-1)
+                edges = self._shares(rates, filled).cumsum(axis=-1)[..., :-1] * 2 * POINTS
+                filled[rates.input] = (points[rates.input][..., None] >= edges).sum(-1, float)
         return filled
 
-    def _drawn_scores(
-        self, rows: np.ndarray, points: np.ndarray, absent: np.ndarray
-    ) -> list[tuple[Margin, np.ndarray]]:
-        """The normal scores of the absent measurements, conditional on the others."""
-        wanted, means, covariance = self._conditional(rows, absent)
-        noise = _normal_scores()[points[..., [margin.input for margin in wanted]]]
-        scores = means + noise @ np.linalg.cholesky(covariance).T
-        return list(zip(wanted, np.moveaxis(scores, -1, 0), strict=True))
+    def drawn_within(self, inputs: Columns, far: Columns, points: Columns) -> dict[int, np.ndarray]:
+        """The bounded inputs by their places, drawn given the exact measurements."""
+        bounded, drawn = ~_blank(far), {}
+        unsure = _blank(inputs) | bounded
+        wanted = [margin for margin in self.margins if unsure[margin.input]]
+        means, covariance = self._conditional(inputs, unsure)
+        normal, shares = _normal_scores()[1:], np.arange(1, 2 * POINTS) / (2 * POINTS)
+        for margin, mean, spread in zip(wanted, means, np.sqrt(covariance.diagonal()), strict=True):
+            if bounded[place := margin.input]:
+                ends = np.sort([inputs[place], far[place]], axis=0)
+                low, high = np.interp((margin.score(ends) - mean) / spread, normal, shares)
+                share = low + (high - low) * points[place] / (2 * POINTS)
+                scores = mean + spread * np.interp(share, shares, normal)
+                drawn[place] = margin.value(scores).clip(*ends)
+        return drawn
 
-    def _conditional(
-        self, rows: np.ndarray, absent: np.ndarray
-    ) -> tuple[list[Margin], np.ndarray, np.ndarray]:
-        """The absent measurements, with the means and the covariance of their normal scores."""
-        full = np.array(self.correlation)
-        among, across = full[~absent][:, ~absent], full[~absent][:, absent]
-        slopes = np.linalg.solve(among, across)
-        ways = np.array([margin.direction for margin in self.margins])
-        allowed = (ways[~absent, None] == 0) | (slopes * np.outer(ways[~absent], ways[absent]) > 0)
-        dropped = np.where(allowed, 0, slopes)  # what these would have explained becomes spread
-        covariance = full[absent][:, absent] - across.T @ slopes + dropped.T @ among @ dropped
-        wanted = [self.margins[place] for place in np.flatnonzero(absent)]
-        known = np.empty((*rows.shape[:-1], len(slopes)))
-        for column, place in enumerate(np.flatnonzero(~absent)):
-            known[..., column] = self.margins[place].score(rows[..., self.margins[place].input])
-        return wanted, known @ (slopes - dropped), covariance
-
-    def _listed(self, rows: np.ndarray, absent: list[Rates]) -> tuple[np.ndarray, np.ndarray]:
-        ways = np.array(list(product(*(range(rates.table.shape[-1]) for rates in absent))), int)
-        filled = np.repeat(rows[:, None], len(ways), axis=1)
-        filled[..., [rates.input for rates in absent]] = ways
-        chances = np.ones(filled.shape[:2])
-        bands, sexes = self._cells(filled)
-        for rates, values in zip(absent, ways.T, strict=True):
-            chances *= rates.table[bands, 0 if rates.input == self.sex else sexes, values]
+    def listed(self, inputs: Columns) -> tuple[list[np.ndarray], np.ndarray]:
+        """Every way to complete the rows, with a new axis for each gap, and its chance."""
+        filled, missing = list(inputs), _blank(inputs)
+        absent = [rates for rates in self.rates if missing[rates.input]]
+        choices = [np.arange(rates.table.shape[-1]) for rates in absent]
+        ways = on_own_axes(choices, max(each.ndim for each in filled))
+        for rates, values in zip(absent, ways, strict=True):
+            filled[rates.input] = values.astype(float)
+        chances, (bands, sexes) = np.ones(()), self._cells(filled)
+        for rates, values in zip(absent, ways, strict=True):
+            chances = chances * rates.table[bands, 0 if rates.input == self.sex else sexes, values]
         return filled, chances
 
     def shares(self, rates: Rates, rows: np.ndarray) -> np.ndarray:
-        bands, sexes = self._cells(rows)
+        return self._shares(rates, rows.T)
+
+    def _shares(self, rates: Rates, inputs: Columns) -> np.ndarray:
+        bands, sexes = self._cells(inputs)
         return rates.table[bands, 0 if rates.input == self.sex else sexes]
 
-    def _cells(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        zero = np.zeros(rows.shape[:-1], int)
-        bands = zero if self.age is None else np.digitize(rows[..., self.age], self.age_edges)
-        return bands, zero if self.sex is None else (rows[..., self.sex] == 1).astype(int)
+    def _cells(self, inputs: Columns) -> tuple[np.ndarray, np.ndarray]:
+        zero = np.zeros(1, int)
+        bands = zero if self.age is None else np.digitize(inputs[self.age], self.age_edges)
+        return bands, zero if self.sex is None else (inputs[self.sex] == 1).astype(int)
+
+    def _conditional(
+        self, inputs: Columns, unsure: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """The means and the covariance of the normal scores of the unsure measurements."""
+        absent = tuple(unsure[margin.input] for margin in self.margins)
+        slopes, covariance = _regression(self._copula, absent)
+        known = [each.score(inputs[each.input]) for each in self.margins if not unsure[each.input]]
+        means = [joined(np.add, [np.zeros(()), *map(np.multiply, known, own)]) for own in slopes.T]
+        return means, covariance
+
+    @cached_property
+    def _copula(self) -> "_Copula":
+        directions = tuple(margin.direction for margin in self.margins)
+        return _Copula(np.array(self.correlation).tobytes(), directions)
 
     @cached_property
     def _points(self) -> np.ndarray:
@@ -208,6 +210,29 @@ class Population(JsonModel):
     @cached_property
     def background_rows(self) -> np.ndarray:
         return np.array(self.background)
+
+
+class _Copula(NamedTuple):
+    correlation: bytes  # since an array cannot be a cache's key
+    directions: tuple[int, ...]
+
+
+@lru_cache(1024)
+def _regression(copula: _Copula, gaps: tuple[bool, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The slopes of the absent normal scores on the others, and the covariance that is left."""
+    absent, ways = np.array(gaps, bool), np.array(copula.directions)
+    full = np.frombuffer(copula.correlation).reshape(len(ways), len(ways))
+    among, across = full[~absent][:, ~absent], full[~absent][:, absent]
+    slopes = np.linalg.solve(among, across)
+    allowed = (ways[~absent, None] == 0) | (slopes * np.outer(ways[~absent], ways[absent]) > 0)
+    dropped = np.where(allowed, 0, slopes)  # what these would have explained becomes spread
+    covariance = full[absent][:, absent] - across.T @ slopes + dropped.T @ among @ dropped
+    return slopes - dropped, covariance
+
+
+def _blank(inputs: Columns) -> np.ndarray:
+    """Which inputs the rows lack, as they all lack the same."""
+    return np.isnan([each.flat[0] for each in inputs])
 
 
 @cache

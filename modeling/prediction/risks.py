@@ -1,30 +1,22 @@
 """The calibrated risk, averaged over what the missing inputs could be."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from modeling.prediction.calibration import Calibration
+from modeling.prediction.columns import ROWS_AT_ONCE, Columns
 from modeling.prediction.members import Ensemble
 from modeling.prediction.population import Population
 
 RANGE = (0.05, 0.95)
-COMPLETE_ROWS_AT_ONCE = 1 << 15
-ROWS_WITH_GAPS_AT_ONCE = 64
 
 
 class Risks(NamedTuple):
     risk: np.ndarray
     low: np.ndarray
     high: np.ndarray
-
-
-class _Completions(NamedTuple):
-    rows: np.ndarray  # their places; all lack the same inputs
-    filled: np.ndarray
-    chances: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -39,57 +31,44 @@ class RiskModel:
             raise ValueError("A row has a missing input: use risks_and_ranges.")
         return self.calibration.apply(self.ensemble.score(matrix))
 
+    def predict_columns(self, inputs: Columns) -> np.ndarray:
+        return self.calibration.apply(self.ensemble.score_columns(inputs))
+
     def risks_and_ranges(self, matrix: np.ndarray, far: np.ndarray | None = None) -> Risks:
         """For any rows. A row's result does not depend on the others.
 
         `far` has the other bound of each input that is known only within bounds, and else NaN.
         """
+        far = np.full(matrix.shape, np.nan) if far is None else far
+        inexact = (np.isnan(matrix) | ~np.isnan(far)).any(axis=1)
         results = np.empty((3, len(matrix)))
-        gaps, whole = np.isnan(matrix), matrix
-        if far is not None:
-            gaps, whole = np.hstack([gaps, ~np.isnan(far)]), np.hstack([matrix, far])
-        complete = np.flatnonzero(~gaps.any(axis=1))
-        for batch in _batches(complete, COMPLETE_ROWS_AT_ONCE):
-            results[:, batch] = self.predict(matrix[batch])
-        if len(inexact := np.flatnonzero(gaps.any(axis=1))):
-            firsts, repeats = distinct_rows(whole[inexact])
-            distinct = inexact[firsts]
-            alike = [distinct[each] for each in with_the_same_gaps(gaps[distinct])]
-            for pool in self._pools(matrix, far, alike):
-                filled = [each.filled.reshape(-1, matrix.shape[1]) for each in pool]
-                ends = np.cumsum([len(each) for each in filled])
-                risks = np.split(self.predict(np.vstack(filled)), ends[:-1])
-                for (rows, _, chances), own in zip(pool, risks, strict=True):
-                    results[:, rows] = _summary(own.reshape(chances.shape), chances)
-            results[:, inexact] = results[:, distinct[repeats]]
+        results[:, ~inexact] = self.predict(matrix[~inexact])
+        if inexact.any():
+            matrix, far = matrix[inexact], far[inexact]
+            firsts, repeats = distinct_rows(np.hstack([matrix, far]))
+            results[:, inexact] = self.averaged(matrix[firsts], far[firsts])[:, repeats]
         return Risks(*results)
 
-    def _pools(
-        self, matrix: np.ndarray, far: np.ndarray | None, alike: list[np.ndarray]
-    ) -> Iterator[list[_Completions]]:
-        """Completions, enough at a time to outweigh the fixed cost of asking the model."""
-        pool, size = [], 0
-        for rows in alike:
-            bounds = None if far is None or np.isnan(far[rows[0]]).all() else far
-            for at in _batches(rows, ROWS_WITH_GAPS_AT_ONCE):
-                ends = None if bounds is None else bounds[at]
-                pool.append(_Completions(at, *self.population.possibilities(matrix[at], ends)))
-                size += pool[-1].chances.size
-                if size >= COMPLETE_ROWS_AT_ONCE // 4:
-                    yield pool
-                    pool, size = [], 0
-        if pool:
-            yield pool
+    def averaged(self, matrix: np.ndarray, far: np.ndarray) -> np.ndarray:
+        """The risks, lows and highs of rows that each have a gap or a bound."""
+        missing, bounded, results = np.isnan(matrix), ~np.isnan(far), np.empty((3, len(matrix)))
+        for alike in with_the_same_gaps(np.hstack([missing, bounded])):
+            for rows in batches(alike, self.population.ways(missing[alike[0]], bounded[alike[0]])):
+                ends = far[rows] if bounded[alike[0]].any() else None
+                filled, chances = self.population.possibilities(matrix[rows], ends)
+                results[:, rows] = _summary(self.predict_columns(filled), chances)
+        return results
 
     def most_telling_gap(self, patient: np.ndarray) -> int | None:
         """The missing input that accounts for most of the variance of the possible risks."""
         missing = np.flatnonzero(np.isnan(patient))
         if len(missing) <= 1:
             return int(missing[0]) if len(missing) else None
-        (filled,), (chances,) = self.population.possibilities(patient[None])
-        risks = self.predict(filled)
+        filled, chances = self.population.possibilities(patient[None])
+        every = np.broadcast_arrays(self.predict_columns(filled), chances, *filled)
+        risks, chances, *filled = (each.ravel() for each in every)
         spread = risks - risks @ chances
-        return int(max(missing, key=lambda gap: _explained(filled[:, gap], spread, chances)))
+        return int(max(missing, key=lambda gap: _explained(filled[gap], spread, chances)))
 
 
 def distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,17 +86,24 @@ def with_the_same_gaps(gaps: np.ndarray) -> list[np.ndarray]:
     return np.split(rows[patterns.argsort(kind="stable")], np.bincount(patterns).cumsum()[:-1])
 
 
-def _batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+def batches(rows: np.ndarray, ways: int) -> list[np.ndarray]:
+    """Of rows that are each scored in so many ways."""
+    size = max(ROWS_AT_ONCE // ways, 1)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def _summary(risks: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """A rare, grave possibility can lift the mean above the middle 90%, which then stretches."""
-    mean = (risks * chances).sum(axis=1)
-    order = risks.argsort(axis=1)
-    reached = np.take_along_axis(chances, order, axis=1).cumsum(axis=1)
-    rows = np.arange(len(risks))
-    low, high = (risks[rows, order[rows, (reached < level).sum(axis=1)]] for level in RANGE)
+    shape, rows = risks.shape, np.arange(risks.shape[-1])
+    risks = risks.reshape(-1, len(rows)).T.copy()
+    if chances.ndim:
+        chances = np.broadcast_to(chances, shape).reshape(-1, len(rows)).T
+        mean, order = (risks * chances).sum(axis=1), (rows[:, None], risks.argsort(axis=1))
+        risks, reached = risks[order], chances[order].cumsum(axis=1)
+    else:
+        risks.sort(axis=1)
+        mean, reached = risks.mean(axis=1), np.full(risks.shape[1], chances).cumsum()
+    low, high = (risks[rows, (reached < level).sum(axis=-1)] for level in RANGE)
     return np.array([mean, np.minimum(low, mean), np.maximum(high, mean)])
 
 

@@ -95,13 +95,34 @@ def test_knowing_nothing_gives_about_the_average(bundles, name):
 def test_a_missing_measurement_is_drawn_given_the_known_ones(bundles):
     rows = np.array([[25, 0, 0, 120, 0, NAN], [85, 0, 0, 120, 0, NAN]])
     filled, _ = bundles["site"].model.population.possibilities(rows)
-    assert filled[..., 5].mean(axis=1) == pytest.approx([25 / 15, 85 / 15], abs=0.4)
+    assert filled[5].mean(axis=0) == pytest.approx([25 / 15, 85 / 15], abs=0.4)
+
+
+@pytest.mark.parametrize("count", [5, 5000])
+def test_a_margin_is_a_broken_line_through_its_quantiles(bundles, count):
+    margin = bundles["admission"].model.population.margins[2]
+    scores = np.append(margin.scores, np.random.default_rng(0).normal(0, 3, count))
+    line = np.interp(scores, margin.scores, margin.quantiles)
+    assert margin.value(scores) == pytest.approx(line, rel=1e-14)
+
+
+@pytest.mark.parametrize("name", ["diagnosis", "admission", "inpatient", "site"])
+def test_a_risk_is_the_mean_over_its_completed_rows(bundles, name):
+    model = bundles[name].model
+    for row in with_gaps(bundles[name], 16, 0.3):
+        filled, chances = model.population.possibilities(row[None])
+        chances, *filled = (each.ravel() for each in np.broadcast_arrays(chances, *filled))
+        risks = model.predict(np.column_stack(filled))
+        ends = np.quantile(risks, [0.05, 0.95], weights=chances, method="inverted_cdf")
+        mean = risks @ chances
+        expected = [mean, min(ends[0], mean), max(ends[1], mean)]
+        assert np.ravel(model.risks_and_ranges(row[None])) == pytest.approx(expected, abs=ROUNDING)
 
 
 def test_missing_history_is_weighed_by_age(bundles):
     rows = np.array([[25, 0, NAN, 120, 0, 3], [85, 0, NAN, 120, 0, 3]])
     filled, chances = bundles["site"].model.population.possibilities(rows)
-    assert (filled[..., 2] * chances).sum(axis=1) == pytest.approx([25 / 200, 85 / 200], abs=0.08)
+    assert (filled[2] * chances).sum(axis=(0, 1)) == pytest.approx([25 / 200, 85 / 200], abs=0.08)
 
 
 def test_the_most_telling_gap_is_the_one_that_matters(bundles):

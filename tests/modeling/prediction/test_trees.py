@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from modeling.prediction.members import coalitions
+from modeling.prediction import leaves
+from modeling.prediction.columns import as_rows, on_own_axes
 from modeling.prediction.trees import Trees
 from modeling.training.learners import LEARNERS
 from modeling.training.learners.contract import Rows
@@ -15,27 +16,40 @@ Y = RANDOM.random(600) < 1 / (1 + np.exp(-X[:, 0] * X[:, 1] - X[:, 2]))
 @pytest.fixture(
     params=[
         LEARNERS["xgboost"].using(trees=20),
-        LEARNERS["xgboost"].using(trees=5, max_depth=9, min_child_weight=0),
+        LEARNERS["xgboost"].using(trees=5, max_depth=12, min_child_weight=0, reg_lambda=0),
+        LEARNERS["xgboost"].using(trees=300, max_depth=4, min_child_weight=0),
         LEARNERS["xgboost"].using(trees=2, gamma=1e9),
         LEARNERS["random_forest"].using(trees=10),
     ],
-    ids=["shallow", "deep", "no splits", "forest"],
+    ids=["shallow", "deep", "many", "no splits", "forest"],
 )
 def trained(request):
     return request.param.fit(Rows.of(X, Y))
 
 
-def test_trees_give_xgboosts_answers(trained):
+@pytest.fixture(params=[leaves.MOST_GRIDS, 0], ids=["grids if they fit", "masks"])
+def ours(request, trained, monkeypatch):
+    monkeypatch.setattr(leaves, "MOST_GRIDS", request.param)
+    return Trees(trained.export().data, 5)
+
+
+def test_trees_give_xgboosts_answers(trained, ours):
     rows = np.vstack([X, X * 100, np.nextafter(X, np.float32(-np.inf))])
-    ours = Trees(trained.export().data, 5).predict(rows)
-    assert ours == pytest.approx(trained.predict(rows), abs=1e-6)
+    assert ours.score(rows.T) == pytest.approx(trained.predict(rows), abs=1e-6)
+    assert (ours.score(rows[:9].T) == ours.score(rows.T)[:9]).all()
 
 
-@pytest.mark.parametrize("sources", [[0, 1, 2, 3, 4], [0, 1, 1, 1, 2], [0, 0, 0, 0, 0]])
-def test_mixtures_equal_their_rows(trained, sources):
-    rows = np.where(coalitions(max(sources) + 1)[:, sources], X[0], X[1:8, None])
-    mixed = Trees(trained.export().data, 5).predict_mixtures(X[0], X[1:8], np.array(sources))
-    assert mixed.ravel() == pytest.approx(trained.predict(rows.reshape(-1, 5)), abs=1e-6)
+def test_columns_that_broadcast_equal_their_rows(trained, ours):
+    columns = [
+        X[:7, 0],
+        X[:1, 1],
+        *on_own_axes([X[:2, 2], X[:3, 3]], 1),
+        X[:21, 4].reshape(3, 1, 7),
+    ]
+    rows = np.stack(np.broadcast_arrays(*columns), axis=-1)
+    assert (as_rows(columns) == rows).all()
+    theirs = trained.predict(rows.reshape(-1, 5)).reshape(3, 2, 7)
+    assert ours.score(columns) == pytest.approx(theirs, abs=1e-6)
 
 
 def test_trees_for_other_columns_are_refused(trained):

@@ -94,6 +94,7 @@ def test_cores_and_a_cluster_that_loses_a_worker_agree_with_one_process(
     alone, cores, dask = (tmp_path / f"{name}.csv" for name in ("alone", "cores", "dask"))
     bedside("score", table, "-o", alone)
     monkeypatch.setattr(scoring, "WORK_OF_A_TASK", 20)
+    monkeypatch.setattr(scoring, "FEWEST_TASKS_TO_SHARE", 3)
     bedside("score", table, "-o", cores)
     with cluster.losing_a_worker():
         bedside("score", table, "-o", dask, "--scheduler", cluster.address)
