@@ -16,7 +16,7 @@ from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -163,6 +163,7 @@ def by_shard(
     sorter: type["Sorter"],
 ) -> Iterator[tuple[Folder, Survey, list[Path]]]:
     """Reads all the files, and leaves what the sorter keeps of each patient in one shard."""
+    _reuse_large_buffers()
     survey = Survey()
     met = survey.inventory
     with open_folder(path) as folder, scratch_folder() as scratch:
@@ -252,6 +253,16 @@ def _without_cycle_collection() -> Iterator[None]:
         gc.enable()
 
 
+@cache
+def _reuse_large_buffers() -> None:
+    """Saves asking the system for fresh pages for every copy of every block.
+
+    glibc keeps freed memory up to twice the largest buffer yet freed: see M_MMAP_THRESHOLD in
+    mallopt(3). This one is never touched, so it takes no memory.
+    """
+    bytes(4 * ndjson.BLOCK_BYTES)
+
+
 class Sorter:
     """Turns one block's lines into facts by patient."""
 
@@ -339,6 +350,7 @@ class Sorter:
 def _sort_block(
     kind: type[Sorter], mapping: SiteMapping, count: int, now: str, block: ndjson.Block
 ) -> tuple[dict[int, bytes], Survey]:
+    _reuse_large_buffers()
     sorter = kind(block.file, mapping, now)
     sorter.read(block)
     shards: dict[int, dict[str, object]] = defaultdict(dict)
