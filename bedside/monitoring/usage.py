@@ -6,7 +6,7 @@ Memory grows with the days that the log covers, and not with its length.
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from math import nan
@@ -27,6 +27,8 @@ GROUPS = {
     "Sex": [*map(str.capitalize, CATALOGUE["sex"].choices), "Unknown"],
 }
 UNLOGGED = Input(Status.UNKNOWN)
+
+Offer = tuple[float | None, dict[str, Input]]  # a patient's risk and inputs
 
 
 class Kind(NamedTuple):
@@ -68,7 +70,13 @@ class Day:
     patients: int = 0
     offered: int = 0
     step: int = 1
-    rows: list[array] = field(default_factory=list)
+    rows: list[array | Offer] = field(default_factory=list)
+
+    def pack(self, features: Sequence[Feature]) -> list[array]:
+        """Most offers are dropped again, so they become numbers only when the day is over."""
+        packed = [each if isinstance(each, array) else _row(features, *each) for each in self.rows]
+        self.rows = [*packed]
+        return packed
 
 
 @dataclass
@@ -77,13 +85,14 @@ class Usage:
     weeks: dict[int, Week] = field(default_factory=dict)  # by their Monday's ordinal
     days: dict[int, Day] = field(default_factory=lambda: defaultdict(Day))  # by ordinal
     unrecorded: int = 0  # patients whose events, in format 1, hold no measurements
+    _latest: Day = field(default_factory=Day)  # the only one that is not packed
 
     @cached_property
     def sample(self) -> Sample:
-        days, width = sorted(self.days.items()), len(self.bundle.features)
+        days, features = sorted(self.days.items()), self.bundle.features
         numbers = np.repeat([number for number, _ in days], [len(day.rows) for _, day in days])
-        rows = np.frombuffer(b"".join(row for _, day in days for row in day.rows))
-        rows = rows.reshape(-1, 1 + 2 * width)
+        rows = np.frombuffer(b"".join(row for _, day in days for row in day.pack(features)))
+        rows = rows.reshape(-1, 1 + 2 * len(features))
         return Sample(numbers, rows[:, 0], rows[:, 1::2], rows[:, 2::2])
 
     @cached_property
@@ -99,8 +108,8 @@ class Usage:
         return {features[place].name: float(level) for place, level in levels.items()}
 
     def add(self, event: Event) -> None:
-        day = event.time.toordinal()
-        week = self.weeks.get(monday := day - event.time.weekday()) or self._begin_week(monday)
+        number = event.time.toordinal()
+        week = self.weeks.get(monday := number - event.time.weekday()) or self._begin_week(monday)
         week.uses[event.action] += 1
         patient = event.ehr, event.patient
         if event.action == "change":
@@ -111,16 +120,17 @@ class Usage:
         elif event.action in ASSESSMENTS and patient not in week.seen:
             week.seen.add(patient)
             week.patients[_kind(event)] += 1
-            self.days[day].patients += 1
+            day = self.days[number]
+            day.patients += 1
             self.unrecorded += event.format == 1
             # Another version's risks are on another scale, as after a recalibration.
             is_current = event.version == self.bundle.card.version
-            self._offer(event, event.risk if is_current else None, self.days[day])
+            self._offer(event, event.risk if is_current else None, day)
             if not event.inputs:
                 week.without_inputs.add(patient)
         elif week.without_inputs and event.inputs and patient in week.without_inputs:
             week.without_inputs.remove(patient)
-            self._offer(event, None, self.days[day])
+            self._offer(event, None, self.days[number])
 
     def _begin_week(self, monday: int) -> Week:
         for start, other in self.weeks.items():
@@ -133,11 +143,10 @@ class Usage:
         day.offered += 1
         if day.offered % day.step:
             return
-        row = array("d", [nan if risk is None else risk])
-        for feature in self.bundle.features:
-            logged = event.inputs.get(feature.name)
-            row.extend((_number(feature, logged), logged.missing) if logged else (nan, nan))
-        day.rows.append(row)
+        if day is not self._latest:
+            self._latest.pack(self.bundle.features)
+            self._latest = day
+        day.rows.append((risk, event.inputs))
         if len(day.rows) >= MOST_ROWS_A_DAY:
             day.step, day.rows = 2 * day.step, day.rows[1::2]
 
@@ -154,6 +163,14 @@ def read_usage(
         elif event.model:
             others[event.model] += 1
     return [usage for usage in usages.values() if usage.days], others
+
+
+def _row(features: Sequence[Feature], risk: float | None, inputs: dict[str, Input]) -> array:
+    row = [nan if risk is None else risk]
+    for feature in features:
+        logged = inputs.get(feature.name)
+        row += (_number(feature, logged), logged.missing) if logged else (nan, nan)
+    return array("d", row)
 
 
 def _number(feature: Feature, logged: Input) -> float:

@@ -29,6 +29,7 @@ def measure() -> Iterator[Row]:
             "audit --patient": ("audit", *config, "--patient", "p7"),
             "audit": ("audit", *config),
             "audit --inputs": ("audit", *config, "--inputs"),
+            "audit --fhir": ("audit", *config, "--fhir"),
             "monitor": ("monitor", *config, "-o", folder / "report", *_accepting(views)),
         }
         for count in (100_000, 1_000_000):

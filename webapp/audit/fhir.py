@@ -1,8 +1,9 @@
-"""An audit event as a FHIR R4 AuditEvent."""
+"""An audit event as a FHIR R4 AuditEvent.
+
+It is plain JSON, since passing each event through fhirclient's class takes ten times as long.
+"""
 
 from typing import Any
-
-from fhirclient.models.auditevent import AuditEvent
 
 from webapp.audit.events import Event
 
@@ -35,7 +36,9 @@ def audit_event(event: Event) -> dict[str, Any]:
         "role": {"system": f"{HL7}/object-role", "code": "1", "display": "Patient"},
     }
     saved = [{"what": _reference(event, reference)} for reference in event.saved]
-    fields = {
+    assessment = {"name": "Assessment", "description": event.result or wording, **_details(event)}
+    return {
+        "resourceType": "AuditEvent",
         "id": event.id,
         "type": PATIENT_RECORD,
         "action": "E" if event.outcome == "nothing_new" else action,
@@ -43,17 +46,8 @@ def audit_event(event: Event) -> dict[str, Any]:
         **_outcome(event),
         "agent": [{**_who(event), "requestor": True}],
         "source": {"observer": {"display": "Bedside"}},
-        "entity": [
-            patient,
-            {
-                "name": "Assessment",
-                "description": event.result or wording,
-                "detail": _details(event),
-            },
-            *saved,
-        ],
+        "entity": [patient, assessment, *saved],
     }
-    return AuditEvent(fields).as_json()
 
 
 def _reference(event: Event, reference: str) -> dict[str, str]:
@@ -73,7 +67,7 @@ def _outcome(event: Event) -> dict[str, str]:
     return {"outcome": "4" if event.saved else "8", "outcomeDesc": " ".join(event.problems)}
 
 
-def _details(event: Event) -> list[dict[str, str]]:
+def _details(event: Event) -> dict[str, list[dict[str, str]]]:
     details = {
         "review": event.review,
         "model": event.model or None,
@@ -82,8 +76,9 @@ def _details(event: Event) -> list[dict[str, str]]:
         "already in the chart": " ".join(event.found) or None,
         **{f"changed {name}": change for name, change in event.changes.items()},
     }
-    return [
+    known = [
         {"type": name, "valueString": str(value)}
         for name, value in details.items()
         if value is not None
     ]
+    return {"detail": known} if known else {}  # FHIR has no empty lists

@@ -10,7 +10,7 @@ import orjson
 from webapp.audit.events import Event, Input
 from webapp.audit.fhir import audit_event
 
-ROW = "{:25}  {:7}  {:28}  {:20}  {:24}  {}"
+ROW = "%-25s  %-7s  %-28s  %-20s  %-24s  %s"  # twice as fast as str.format
 COLUMNS = ("reviews", "missing", "unreadable", "stale", "filled", "corrected")
 MOST_OPEN_REVIEWS = 10_000  # one that has had no event while so many others did is over
 
@@ -19,7 +19,7 @@ def table_lines(events: Iterable[Event]) -> Iterator[str]:
     number = 0
     for number, event in enumerate(events, start=1):
         if number == 1:
-            yield ROW.format("Time", "Action", "User", "Patient", "Model", "What")
+            yield ROW % ("Time", "Action", "User", "Patient", "Model", "What")
         yield _row(event)
     if not number:
         yield "No events."
@@ -54,7 +54,7 @@ def _row(event: Event) -> str:
         what += (f"{name} = {change}" for name, change in event.changes.items())
     if result := event.result:
         what += (result, *event.saved, *(f"found {each}" for each in event.found), *event.problems)
-    row = ROW.format(
+    row = ROW % (
         event.time.astimezone().isoformat(timespec="seconds"),
         event.action,
         (event.user or event.subject or "-").removeprefix(f"{event.ehr}/"),

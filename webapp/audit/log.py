@@ -8,6 +8,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +20,7 @@ from webapp.audit.events import FORMAT, Event
 
 OWNER_ONLY = 0o600
 LONGEST_LINE = 1_000_000
+BYTES_AT_A_TIME = 1 << 16  # the default would be a system call for every few events
 START = b'{"format":'
 
 
@@ -81,8 +83,8 @@ def _unpacked(path: Path, warn: Callable[[str], None]) -> Iterator[Event]:
 def read_log(path: Path, warn: Callable[[str], None]) -> Iterator[Event]:
     """The events, oldest first. `warn` is told of each line that was cut short."""
     decode = msgspec.json.Decoder(Event).decode
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as log:
-        for number, line in enumerate(iter(lambda: log.readline(LONGEST_LINE), b""), start=1):
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb", BYTES_AT_A_TIME) as log:
+        for number, line in enumerate(iter(partial(log.readline, LONGEST_LINE), b""), start=1):
             try:
                 yield decode(line)
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

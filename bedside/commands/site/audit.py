@@ -1,9 +1,10 @@
 """`bedside audit`: reads the log of who viewed, changed and saved what."""
 
+import io
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import click
 
@@ -78,8 +79,12 @@ def _write(lines: Iterable[str], output: Path | None) -> None:
 
     encoded = (f"{line}\n".encode() for line in lines)
     if output is None:
-        sys.stdout.buffer.writelines(encoded)
-        sys.stdout.buffer.flush()
+        # Standard output may have no buffer of its own, as in a container.
+        buffered = io.BufferedWriter(cast(io.RawIOBase, sys.stdout.buffer), 1 << 16)
+        try:
+            buffered.writelines(encoded)
+        finally:
+            buffered.detach().flush()
         return
     with atomic_file(output, private=True) as draft, draft.open("wb") as file:
         file.writelines(encoded)

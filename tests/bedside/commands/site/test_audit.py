@@ -69,6 +69,16 @@ def test_fhir_export_is_private_and_names_user_patient_and_outcome(bedside, tmp_
     assert stat.S_IMODE(output.stat().st_mode) == 0o600
 
 
+def test_fhir_export_is_what_fhirclient_would_write(bedside, tmp_path):
+    log, needed = tmp_path / "audit.jsonl", ("format", "id", "time", "ehr", "patient")
+    unassessed = {name: EVENTS[0][name] for name in needed} | {"action": "list"}
+    log.write_text(LOG.read_text() + json.dumps(unassessed))
+
+    exported = [json.loads(line) for line in lines(bedside("audit", log, "--fhir"))]
+    assert len(exported) == len(EVENTS) + 1
+    assert exported == [AuditEvent(each).as_json() for each in exported]
+
+
 def test_an_ehrs_id_cannot_forge_a_row(bedside, tmp_path):
     log = tmp_path / "audit.jsonl"
     log.write_text(json.dumps(EVENTS[0] | {"user": "a\nb\x1b[2J"}))
@@ -92,6 +102,13 @@ def test_another_kind_of_file_is_refused_and_nothing_is_written(
     result = bedside("audit", log, "-o", output)
     assert (result.exit_code, output.exists()) == (1, False)
     assert message in result.output
+
+
+def test_every_event_before_a_fault_is_printed(bedside, tmp_path):
+    log = tmp_path / "audit.jsonl"
+    log.write_text(LOG.read_text() * 30 + "patient,risk")
+    result = bedside("audit", log, "--json")
+    assert (result.exit_code, len(result.stdout.splitlines())) == (1, 30 * len(EVENTS))
 
 
 def test_the_log_is_never_overwritten(bedside, tmp_path):
