@@ -4,6 +4,7 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from time import localtime, strftime
 
 import orjson
 
@@ -55,7 +56,7 @@ def _row(event: Event) -> str:
     if result := event.result:
         what += (result, *event.saved, *(f"found {each}" for each in event.found), *event.problems)
     row = ROW % (
-        event.time.astimezone().isoformat(timespec="seconds"),
+        _local(event.time),
         event.action,
         (event.user or event.subject or "-").removeprefix(f"{event.ehr}/"),
         event.patient,
@@ -64,6 +65,12 @@ def _row(event: Event) -> str:
     )
     # Ids come from the EHR, and must not be able to start a line or steer a terminal.
     return row if row.isprintable() else row.encode("unicode_escape").decode()
+
+
+def _local(time: datetime) -> str:
+    """As `astimezone` and `isoformat` would give it, which took half the time of a row."""
+    text = strftime("%Y-%m-%dT%H:%M:%S%z", localtime(time.timestamp()))
+    return f"{text[:-2]}:{text[-2:]}"
 
 
 def _count_gaps(events: Iterable[Event]) -> dict[str, Counter[str]]:

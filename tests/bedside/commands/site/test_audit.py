@@ -2,8 +2,11 @@
 
 import json
 import stat
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
+import time_machine
 from fhirclient.models.auditevent import AuditEvent
 
 from tests.paths import ROOT
@@ -77,6 +80,16 @@ def test_fhir_export_is_what_fhirclient_would_write(bedside, tmp_path):
     exported = [json.loads(line) for line in lines(bedside("audit", log, "--fhir"))]
     assert len(exported) == len(EVENTS) + 1
     assert exported == [AuditEvent(each).as_json() for each in exported]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/St_Johns", "Asia/Kathmandu"])
+@pytest.mark.parametrize("time", ["2026-11-01T04:29:59.999999Z", "2026-11-01T06:30:00+02:00"])
+def test_times_are_listed_in_this_machines_zone(bedside, tmp_path, zone, time):
+    log, local = tmp_path / "audit.jsonl", datetime.fromisoformat(time).astimezone(ZoneInfo(zone))
+    log.write_text(json.dumps(EVENTS[0] | {"time": time}))
+    with time_machine.travel(local):
+        _, row = lines(bedside("audit", log))
+    assert row.split()[0] == local.isoformat(timespec="seconds")
 
 
 def test_an_ehrs_id_cannot_forge_a_row(bedside, tmp_path):
