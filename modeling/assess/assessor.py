@@ -163,6 +163,7 @@ def assess(bundle: Bundle, snapshot: Snapshot, state: State | None = None) -> As
     notices += suggestion_notices(card, features, snapshot)
     risk, low, high = (float(each[0]) for each in bundle.model.risks_and_ranges(patient[None], far))
     baseline, contributions = explain(bundle.model, patient, risk, None if far is None else far[0])
+    contributions = contributions.round(15) + 0.0  # what rounding left becomes 0, and never -0
     gap = bundle.model.most_telling_gap(patient)
     if gap is not None:
         missing = [features[place] for place in np.flatnonzero(np.isnan(patient))]
@@ -177,7 +178,7 @@ def assess(bundle: Bundle, snapshot: Snapshot, state: State | None = None) -> As
         risk=risk,
         range=(low, high),
         baseline=baseline,
-        contributions=dict(zip(card.input_names, contributions.round(15).tolist(), strict=True)),
+        contributions=dict(zip(card.input_names, contributions.tolist(), strict=True)),
         most_useful=None if gap is None else features[gap],
     )
 

@@ -124,6 +124,12 @@ def test_every_condition_is_an_input_or_named(diagnosis, admission, name):
         assert not texts(diagnosis(**{name: True}, cardiovascular_disease=True), "too_low")
 
 
+def test_an_input_that_changes_nothing_adds_an_unsigned_zero(diagnosis):
+    patients = [diagnosis(age=age, **{name: True}) for age in (25, 60, 85) for name in HISTORY]
+    zeros = {str(step) for each in patients for step in each.contributions.values() if not step}
+    assert zeros == {"0.0"}
+
+
 def test_a_gap_gives_a_range_and_names_what_to_get(diagnosis):
     found = diagnosis(diabetes=None, smoking=None)
     assert diagnosis().risk < found.risk < diagnosis(diabetes=True).risk
