@@ -69,9 +69,7 @@ class _Pool(ProcessPoolExecutor):
         self._results = self._result_queue._writer  # type: ignore[attr-defined]
         self._ending = threading.Event()
         if start.get_start_method() == "fork":
-            self.submit(
-                int
-            )  # the first task forks them all, which must be before any thread starts
+            self.submit(int)  # the first task forks them all, and no thread may start before it
         if tasks_each is None:  # only then does a worker's end mean that it died
             threading.Thread(target=self._watch, args=[self._processes], daemon=True).start()
 
