@@ -11,8 +11,8 @@ from typing import NamedTuple
 from feature_catalogue import CATALOGUE
 from feature_catalogue.codes import SYSTEMS, suggestions
 from feature_catalogue.measures import MEASURES, PANELS, feature_served
-from fhir_mapping.bulk.charts import Sorter, by_shard, shard_parts
 from fhir_mapping.bulk.losses import NOBODY
+from fhir_mapping.bulk.shards import Sorter, by_shard, shard_parts
 from fhir_mapping.bulk.survey import Survey
 from fhir_mapping.chart import ORDERS
 from fhir_mapping.mapper.completeness import Unread

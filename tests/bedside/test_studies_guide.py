@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from modeling.bundle import load_bundle
-from tests.bedside.commands.records.test_cohort import after, write_export
 from tests.fhir_mapping.chart_records import condition, encounter
+from tests.fixtures.exports import after, write_export
 from tests.fixtures.manual import code, commands, read_page
 from tests.fixtures.studies import known_patient
 from tests.paths import ROOT

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.bedside.commands.records.test_cohort import ONSET, after, write_export
 from tests.browser.screen import press, risk_shown
 from tests.fhir_mapping.chart_records import condition, encounter
+from tests.fixtures.exports import ONSET, after, write_export
 from tests.fixtures.manual import commands, read_page
 from tests.fixtures.studies import RSV_TEST, hours_ago, known_patient, lab_test, rsv_study
 

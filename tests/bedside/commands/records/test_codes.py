@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.bedside.commands.records.test_cohort import ONSET, person, rows_of, write_export
 from tests.fhir_mapping.chart_records import ago, condition, covid_test, encounter, observation
+from tests.fixtures.exports import ONSET, person, rows_of, write_export
 from tests.fixtures.manual import commands, read_page
 
 LOCAL = "urn:oid:1.2.840.99"

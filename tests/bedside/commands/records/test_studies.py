@@ -5,14 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bedside.commands.records import cohort as cohort_command
-from tests.bedside.commands.records.test_cohort import (
-    ONSET,
-    after,
-    outcomes,
-    person,
-    rows_of,
-    write_export,
-)
 from tests.fhir_mapping.chart_records import (
     DETECTED,
     INTUBATION,
@@ -23,6 +15,14 @@ from tests.fhir_mapping.chart_records import (
     encounter,
     observation,
     procedure,
+)
+from tests.fixtures.exports import (
+    ONSET,
+    after,
+    outcomes,
+    person,
+    rows_of,
+    write_export,
 )
 from tests.fixtures.studies import FLU_TEST, INFLUENZA, READMISSION
 
