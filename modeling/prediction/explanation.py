@@ -37,6 +37,8 @@ def explain(
     game = _Game(model, patient, far)
     solve = _exact if len(patient) <= MOST_EXACT_INPUTS else _permuted
     baseline, contributions[known] = solve(game, known, risk)
+    if not np.isfinite(contributions).all():
+        raise ValueError("The model gave no risk for a row of its background.")
     return Explanation(float(baseline), contributions)
 
 
@@ -83,7 +85,7 @@ class _Game:
             inputs = population.drawn(inputs, self.points[rows].T)
         for place in np.flatnonzero(self.bounded):
             inputs[place] = np.where(taken[place], self.drawn[rows, place], inputs[place])
-        if self.ways == 1:
+        if self.points is not None or not np.isnan(self.patient).any():
             return self.model.predict_columns(inputs)
         inputs, chances = population.listed(inputs)
         risks = self.model.predict_columns(inputs) * chances

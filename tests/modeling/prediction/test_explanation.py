@@ -68,6 +68,13 @@ def test_with_a_measurement_missing_values_are_near_those_of_the_full_average(bu
     assert explained(bundle, patient)[1] == pytest.approx([*theirs, 0], abs=0.005)
 
 
+def test_a_missing_category_with_one_choice_is_that_choice():
+    bundle = site_bundle(rows=600, wards=("east",))
+    baseline, contributions = explained(bundle, np.array([90, 1, 1, 200, NAN, 6.5]))
+    known_baseline, known = explained(bundle, np.array([90, 1, 1, 200, 0, 6.5]))
+    assert [baseline, *contributions] == pytest.approx([known_baseline, *known], abs=1e-6)
+
+
 def test_beyond_ten_inputs_values_are_repeatable_and_near_the_exact_ones():
     bundle = site_bundle(extra_inputs=5, rows=600)
     patient = np.array([70, 1, 1, 200, 2, 6.5, 1, -1, 0, 2, -2])
