@@ -13,7 +13,7 @@ from modeling.labs.card import LabModel, Policy
 from modeling.labs.encoding import Encoder
 from modeling.labs.questions import Naive, Questions, Task, naive
 from modeling.labs.series import HOUR, STAY_BREAK, Floats, Ints, Series
-from modeling.prediction.members import ROWS_AT_ONCE, open_session
+from modeling.prediction.members import GRAPH_ROWS, open_session
 
 
 class Answer(IntEnum):
@@ -46,8 +46,8 @@ class Estimator:
     def members(self, encoder: Encoder, questions: Questions) -> Floats:
         """Each member's three quantiles of the change from the naive estimate."""
         answers = [np.empty((0, self.part.settings.ensemble, 3))]
-        for start in range(0, len(questions), ROWS_AT_ONCE):
-            batch = questions[start : start + ROWS_AT_ONCE]
+        for start in range(0, len(questions), GRAPH_ROWS):
+            batch = questions[start : start + GRAPH_ROWS]
             inputs = encoder.encode(batch, naive(encoder.series, batch))
             answers += self._session.run(None, inputs._asdict())
         return np.concatenate(answers)

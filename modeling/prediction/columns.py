@@ -43,7 +43,7 @@ def as_rows(columns: Columns) -> np.ndarray:
 
 
 def ranks(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """How many of the rising cuts each value has reached.
+    """How many of the rising cuts each value has reached. None may be NaN.
 
     Comparing with every cut has no branches to mispredict, so it is ten times as fast as a search.
     """

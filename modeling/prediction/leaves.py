@@ -35,14 +35,15 @@ class Grids:
         tables: list[np.ndarray] = []
         for place, leaves in enumerate(grids):
             self._codes[0][:, place] = sum(map(len, tables))
-            cells = np.array([[leaf.value for leaf in leaves]])
+            cells, axes = 1, []
             for column in sorted({column for leaf in leaves for column in leaf.sides}):
                 allowed = _allowed(leaves, column, starts[column])
                 is_new = np.append(True, (allowed[1:] != allowed[:-1]).any(axis=1))
-                steps = (is_new.cumsum() - 1) * len(cells)
+                steps = (is_new.cumsum() - 1) * cells
                 self._codes[column][:, place] += steps.astype(np.uint16)
-                cells = (allowed[is_new, None] * cells).reshape(-1, len(leaves))
-            tables.append(cells.sum(axis=1))
+                cells *= int(is_new.sum())
+                axes.append(allowed[is_new])
+            tables.append(_summed(leaves, axes))
         self._values = np.concatenate(tables, dtype=np.float32)
 
     def sums(self, bins: Sequence[np.ndarray]) -> np.ndarray:
@@ -84,10 +85,10 @@ def cuts_of(leaves: Iterable[Leaf]) -> Cuts:
 def tables_of(leaves: Sequence[Leaf], starts: Sequence[np.ndarray]) -> Sequence[Grids | Masks]:
     """`starts` has, for each column, the lowest value of each bin."""
     if grids := _in_grids(leaves):
-        return [Grids(each, starts) for each in _batches(grids, GRIDS_AT_ONCE)]
+        return [Grids(each, starts) for each in _batched(grids, GRIDS_AT_ONCE)]
     trees = (list(own) for _, own in groupby(leaves, lambda leaf: leaf.tree))
-    masks = [mask for tree in trees for mask in _batches(tree, 64)]
-    return [Masks(each, starts) for each in _batches(masks, MASKS_AT_ONCE)]
+    masks = [mask for tree in trees for mask in _batched(tree, 64)]
+    return [Masks(each, starts) for each in _batched(masks, MASKS_AT_ONCE)]
 
 
 def _in_grids(leaves: Sequence[Leaf]) -> list[list[Leaf]] | None:
@@ -135,6 +136,16 @@ def _allowed(leaves: Sequence[Leaf], column: int, starts: np.ndarray) -> np.ndar
     return (lows <= starts[:, None]) & (starts[:, None] < highs)
 
 
+def _summed(leaves: Sequence[Leaf], axes: Sequence[np.ndarray]) -> np.ndarray:
+    """Each cell's sum. The first axis changes fastest, and each is as `_allowed` gives it."""
+    table = np.zeros([len(each) for each in axes], order="F")
+    firsts = [each.argmax(axis=0) for each in axes]
+    sides = [map(slice, at, at + each.sum(axis=0)) for at, each in zip(firsts, axes, strict=True)]
+    for leaf, *box in zip(leaves, *sides, strict=True):
+        table[tuple(box)] += leaf.value
+    return table.ravel("F")
+
+
 def _code(join: np.ufunc, codes: Sequence[np.ndarray], bins: Sequence[np.ndarray]) -> np.ndarray:
     return joined(join, (each.take(own, axis=0) for each, own in zip(codes, bins, strict=True)))
 
@@ -144,5 +155,5 @@ def _sums(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.einsum("...t->...", values.take(places, mode="wrap"))
 
 
-def _batches(items: Sequence, size: int) -> Iterator[Sequence]:
+def _batched(items: Sequence, size: int) -> Iterator[Sequence]:
     return (items[start : start + size] for start in range(0, len(items), size))

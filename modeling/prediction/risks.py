@@ -39,10 +39,11 @@ class RiskModel:
 
         `far` has the other bound of each input that is known only within bounds, and else NaN.
         """
-        far = np.full(matrix.shape, np.nan) if far is None else far
-        inexact = (np.isnan(matrix) | ~np.isnan(far)).any(axis=1)
+        far = np.broadcast_to(np.nan, matrix.shape) if far is None else far
+        inexact = np.isnan(matrix).any(axis=1) | ~np.isnan(far).all(axis=1)
         results = np.empty((3, len(matrix)))
-        results[:, ~inexact] = self.predict(matrix[~inexact])
+        for rows in batches(np.flatnonzero(~inexact), 1):
+            results[:, rows] = self.predict(matrix[rows])
         if inexact.any():
             matrix, far = matrix[inexact], far[inexact]
             firsts, repeats = distinct_rows(np.hstack([matrix, far]))

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -50,6 +52,18 @@ def test_columns_that_broadcast_equal_their_rows(trained, ours):
     assert (as_rows(columns) == rows).all()
     theirs = trained.predict(rows.reshape(-1, 5)).reshape(3, 2, 7)
     assert ours.score(columns) == pytest.approx(theirs, abs=1e-6)
+
+
+def test_a_forest_on_yes_and_no_inputs_opens_in_little_memory():
+    random = np.random.default_rng(0)
+    x = (random.random((4000, 12)) < 0.5).astype(np.float32)
+    trained = LEARNERS["random_forest"].using(trees=40).fit(Rows.of(x, random.random(4000) < 0.3))
+    content = trained.export().data
+    tracemalloc.start()
+    ours, (_, peak) = Trees(content, 12), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50 * len(content)
+    assert ours.score(x.T) == pytest.approx(trained.predict(x), abs=1e-6)
 
 
 def test_trees_for_other_columns_are_refused(trained):
