@@ -49,8 +49,9 @@ class Scale:
             most[first, last] = bands[first : last + 1].max()
         return cls(case.get("when", {}), np.array(edges), least, most)
 
-    def may_apply(self, facts: Facts) -> np.ndarray:
-        return reduce(and_, (fact(facts, name) != (not on) for name, on in self.when.items()))
+    def may_apply(self, facts: Facts) -> np.ndarray | np.bool_:
+        allows = (fact(facts, name) != (not on) for name, on in self.when.items())
+        return reduce(and_, allows, np.True_)
 
     def points(self, lowest: np.ndarray, highest: np.ndarray) -> Points:
         bands = self.edges.searchsorted(lowest, "right"), self.edges.searchsorted(highest, "right")
@@ -92,7 +93,7 @@ class Item:
 
     def points(self, facts: Facts) -> Points:
         reading = self.reading(facts)
-        if not self.scales[0].when:  # it has no cases
+        if len(self.scales) == 1:  # it has no cases
             return self.scales[0].points(*reading)
         low, high = np.array(99), np.array(0)
         for scale in self.scales:
