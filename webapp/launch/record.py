@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from secrets import token_urlsafe
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -107,7 +107,7 @@ class BaseLaunch(Grant):
 
     @classmethod
     def load(cls, launch_id: str) -> Self:
-        return _read(f"{cls.KIND}:{launch_id}", cls.model_validate_json)
+        return _parsed(_stored(f"{cls.KIND}:{launch_id}"), cls.model_validate_json)
 
     def change(self, changes: Callable[[Self], dict[str, Any]]) -> Self:
         """Applies `changes` to the launch as it is stored now, atomically."""
@@ -151,12 +151,16 @@ class Launch(BaseLaunch):
 
     @cached_property
     def summary(self) -> ChartSummary:
-        return _read(f"summary:{self.id}", _SUMMARY.validate_json)
+        return _parsed(self._stored_summary, _SUMMARY.validate_json)
 
-    @classmethod
-    def stored(cls, launch_id: str) -> bytes:
-        """All that its review is made from."""
-        return b"".join(_read(f"{kind}:{launch_id}", bytes) for kind in ("launch", "summary"))
+    @cached_property
+    def _stored_summary(self) -> bytes:
+        return _stored(_Keys.of(self.id).summary)
+
+    @property
+    def content(self) -> bytes:
+        """All that its review is made from, whatever has been stored since."""
+        return self._as_bytes() + self._stored_summary
 
     @property
     def at(self) -> datetime:
@@ -171,7 +175,7 @@ class Launch(BaseLaunch):
 
     def last_good_chart(self) -> LastGoodChart:
         """As it is stored now."""
-        return _read(f"chart:{self.id}", _CHART.validate_json)
+        return _CHART.validate_json(_stored(_Keys.of(self.id).chart))
 
     @property
     def chart(self) -> Chart:
@@ -188,20 +192,20 @@ class Launch(BaseLaunch):
         return launch
 
     def replace_chart(self, held: LastGoodChart) -> "Launch":
-        store, (chart, summary) = current_store(), _as_records(held)
         # Updates, not puts: a launch that ended during the read must not get its chart back.
-        _present(store.update(f"chart:{self.id}", lambda _: chart))
-        _present(store.update(f"summary:{self.id}", lambda _: summary))
+        store, keys, (chart, summary) = current_store(), _Keys.of(self.id), _as_records(held)
+        _present(store.update(keys.chart, lambda _: chart))
+        _present(store.update(keys.summary, lambda _: summary))
         return self.load(self.id)
 
     def _add(self, chart: Chart, at: datetime, seconds: float) -> bool:
         """False if it is there already. The launch goes last, so it is never found half made."""
-        values = self._as_bytes(), *_as_records(LastGoodChart(chart, at))
-        records = [*zip(self._keys(), values, strict=True)]
-        return all(current_store().add(key, value, seconds) for key, value in reversed(records))
+        keys, (held, summary) = _Keys.of(self.id), _as_records(LastGoodChart(chart, at))
+        records = {keys.summary: summary, keys.chart: held, keys.launch: self._as_bytes()}
+        return all(current_store().add(key, value, seconds) for key, value in records.items())
 
     def _keys(self) -> list[str]:
-        return _launch_keys(self.id)
+        return [*_Keys.of(self.id)]
 
 
 class Ward(BaseLaunch):
@@ -257,11 +261,17 @@ class Ward(BaseLaunch):
         return [f"ward:{self.id}", self.board_key, *rows]
 
     def _row_keys(self, number: int) -> list[str]:
-        return [*_launch_keys(self.row_id(number)), self.row_key(number)]
+        return [*_Keys.of(self.row_id(number)), self.row_key(number)]
 
 
-def _launch_keys(launch_id: str) -> list[str]:
-    return [f"{kind}:{launch_id}" for kind in ("launch", "chart", "summary")]
+class _Keys(NamedTuple):
+    launch: str
+    chart: str
+    summary: str
+
+    @classmethod
+    def of(cls, launch_id: str) -> Self:
+        return cls(*(f"{kind}:{launch_id}" for kind in cls._fields))
 
 
 def now() -> datetime:
@@ -277,9 +287,13 @@ def _as_records(held: LastGoodChart) -> tuple[bytes, bytes]:
     return _CHART.dump_json(held), _SUMMARY.dump_json(summary, exclude_defaults=True)
 
 
-def _read(key: str, parse: Callable[[bytes], T]) -> T:
+def _stored(key: str) -> bytes:
+    return _present(current_store().get(key))
+
+
+def _parsed(stored: bytes, parse: Callable[[bytes], T]) -> T:
     try:
-        return parse(_present(current_store().get(key)))
+        return parse(stored)
     except ValidationError:  # stored by another version, just before an upgrade
         raise EndedError from None
 

@@ -111,6 +111,6 @@ def ended() -> str:
 @blueprint.get("/review/<launch_id>/trends")
 def trends(launch_id: str) -> str:
     """The Trends panel's content. The page asks for it once the risk is on screen."""
-    launch = load_launch(launch_id)
-    shown = present_trends(launch.chart, launch.at, services().labs, "estimates" in request.args)
+    held = load_launch(launch_id).last_good_chart()
+    shown = present_trends(held.chart, held.at, services().labs, "estimates" in request.args)
     return render_template("trends.html", trends=shown)

@@ -11,7 +11,7 @@ SWAP = """
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then return false end
 return redis.call('SET', KEYS[1], ARGV[2], 'KEEPTTL')
 """
-# One round trip, since a ward list has two keys for each patient.
+# One round trip, since a ward list has several keys for each patient.
 KEEP = "for _, key in ipairs(KEYS) do redis.call('PEXPIRE', key, ARGV[1]) end"
 
 

@@ -90,12 +90,12 @@ def shown(ward: Ward, place: Place, is_waiting: bool = False) -> Shown:
 def _reviewed(ward: Ward, place: Place) -> Reviewed:
     """Kept under a digest of all that it is made from, so that a reload assesses no one again."""
     store, key = current_store(), ward.row_key(place.number)
-    launch_id = ward.row_id(place.number)
-    made_from = msgspec.json.encode([services().start_id, place.member]) + Launch.stored(launch_id)
+    launch = Launch.load(ward.row_id(place.number))
+    made_from = msgspec.json.encode([services().start_id, place.member]) + launch.content
     digest = sha256(made_from).digest()
     if (kept := store.get(key) or b"").startswith(digest):
         return _REVIEWED.decode(kept.removeprefix(digest))
-    review = review_launch(Launch.load(launch_id))
+    review = review_launch(launch)
     reviewed = WardRow.of(place.member, review), as_listed(review)
     # An update, not a put: a list that has ended meanwhile must not get its row back.
     store.update(key, lambda _: digest + msgspec.json.encode(reviewed))

@@ -20,6 +20,8 @@ from tests.fixtures.served import wait_until
 from tests.fixtures.stalls import failing, stalled
 from tests.fixtures.ward import WardPage, rows_in, text_of, ward_of
 from webapp.audit.log import read_log
+from webapp.runtime.current import current_store
+from webapp.ward import rows as ward_rows
 
 EAST = [f"east-{letter}" for letter in "abcdef"]
 WEST = [f"west-{letter}" for letter in "abcdef"]
@@ -246,6 +248,43 @@ def test_a_reload_assesses_only_a_row_that_has_changed(site, open_ward, monkeypa
     demo.app.extensions["bedside"] = dataclasses.replace(services, start_id="a restart")
     ward.browser.get(ward.url)
     assert sorted(assessed[1:]) == EAST
+
+
+def test_an_edit_that_lands_while_a_row_is_made_is_gone_once_undone(site, open_ward, monkeypatch):
+    ward = open_ward(site()).follow()
+    review, digest = ward.open("east-c"), ward_rows.sha256
+    token = {"X-CSRF-Token": re.search(r'data-csrf="([^"]+)"', review.text)[1]}
+
+    def row_with(spo2):
+        enter(spo2)
+        return WardPage(ward.browser, ward.browser.get(ward.url)).row("east-c")
+
+    def enter(spo2):
+        edit = {"changes": {"spo2": {"text": spo2}}}
+        assert ward.browser.post(review.url, json=edit, headers=token).ok
+
+    def digest_then_edit(content):
+        if b"east-c" in content:
+            enter("70")
+        return digest(content)
+
+    with time_machine.travel(time.time(), tick=False):  # so that the two entries are alike
+        right = row_with("97")
+        assert row_with("70") != right
+        with monkeypatch.context() as patch:
+            patch.setattr(ward_rows, "sha256", digest_then_edit)
+            row_with("97")
+        assert row_with("97") == right
+
+
+def test_a_stored_chart_that_cannot_be_opened_does_not_hold_up_a_refresh(site, open_ward):
+    ward = open_ward(demo := site()).follow()
+    row_id = ward.open("east-c").url.rpartition("/")[2]
+    with demo.app.app_context():
+        assert current_store().update(f"chart:{row_id}", lambda _: b'{"chart": 1}')
+    ward.refresh()
+    again = WardPage(ward.browser, ward.browser.get(ward.url)).follow()
+    assert "This is the earlier reading. Bedside could not read this chart." in again.row("east-c")
 
 
 def test_a_refresh_sent_twice_reads_once(site, open_ward):
