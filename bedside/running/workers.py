@@ -20,6 +20,7 @@ from bedside.running.stopping import stop_abruptly
 from feature_catalogue import BedsideError
 
 WORKER_DIED = "A worker process ended, perhaps for lack of memory. Run the command again."
+MOST_FORKED = 16  # they all start at once, and an export keeps no more than this busy
 
 scheduler_option = click.option(
     "--scheduler",
@@ -50,6 +51,7 @@ def processes(start: BaseContext, tasks_each: int | None = None) -> Iterator[Exe
     _start_resource_tracker()
     with _Pool(start, tasks_each) as pool:
         try:
+            pool.start()
             yield pool
         except BaseException as error:
             pool.abandon()
@@ -65,12 +67,16 @@ class _Pool(ProcessPoolExecutor):
         self._lifeline, self._held = Pipe(duplex=False)
         self._closing = threading.Lock()
         ends = (self._lifeline, self._held)
-        super().__init__(None, start, _end_with, ends, max_tasks_per_child=tasks_each)
+        self._forks, self._tasks_each = start.get_start_method() == "fork", tasks_each
+        size = min(os.cpu_count() or 1, MOST_FORKED) if self._forks else None
+        super().__init__(size, start, _end_with, ends, max_tasks_per_child=tasks_each)
         self._results = self._result_queue._writer  # type: ignore[attr-defined]
         self._ending = threading.Event()
-        if start.get_start_method() == "fork":
+
+    def start(self) -> None:
+        if self._forks:
             self.submit(int)  # the first task forks them all, and no thread may start before it
-        if tasks_each is None:  # only then does a worker's end mean that it died
+        if self._tasks_each is None:  # only then does a worker's end mean that it died
             threading.Thread(target=self._watch, args=[self._processes], daemon=True).start()
 
     def map(self, fn: Callable[..., Any], *iterables: Iterable[Any], **_: Any) -> Iterator[Any]:

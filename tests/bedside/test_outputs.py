@@ -11,14 +11,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bedside.running.workers import workers
+from bedside.running.workers import MOST_FORKED, workers
 from benchmarks.lab_stays import lab_stays
 from benchmarks.made_up_tables import made_up_table
 from feature_catalogue import BedsideError
 from modeling.bundle import load_bundle
 from modeling.bundle.files import bundle_folder
 from modeling.tables import write_table
+from tests.fhir_mapping.chart_records import covid_test
 from tests.fixtures.cohorts import made_up_cohort
+from tests.fixtures.exports import ONSET, person, write_export
 
 BEDSIDE = [sys.executable, "-m", "bedside"]
 
@@ -214,6 +216,27 @@ with workers(None, may_fork=True) as pool:
     print(pool.submit(eval, "hasattr(__import__('sys'), 'inherited')").result())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{forked}\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks workers")
+@pytest.mark.parametrize(("allowed", "status"), [(MOST_FORKED, 0), (1, 1)])
+def test_cohort_forks_few_workers_and_ends_if_one_cannot_start(tmp_path, allowed, status):
+    script = f"""
+import os
+from bedside.cli import main
+fork, forks = os.fork, iter(range({allowed}))
+def limited():
+    if next(forks, None) is None:
+        raise BlockingIOError(11, "Resource temporarily unavailable")
+    os.write(1, b"<fork>")
+    return fork()
+os.fork, os.cpu_count = limited, lambda: 64
+main()
+"""
+    export = write_export(tmp_path / "export", person("ill", covid_test(ONSET)))
+    command = [sys.executable, "-c", script, "cohort", export, "-o", tmp_path / "cohort.csv"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (result.returncode, result.stdout.count("<fork>")) == (status, allowed), result.stderr
 
 
 def test_a_worker_that_dies_while_it_sends_a_result_is_noticed():
