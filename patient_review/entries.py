@@ -24,10 +24,10 @@ from feature_catalogue import (
     find_feature,
 )
 from feature_catalogue.features import DAYS_SINCE_ONSET
+from feature_catalogue.normal import NORMAL
 from feature_catalogue.oxygen import OXYGEN, contradict
 from modeling.assess.assessor import as_taken
 from modeling.bundle.card import Card
-from modeling.scores.state import NORMAL
 
 FIRST, NOW, USUAL, DISEASE = "admission:", "now:", "usual:", "disease:"
 SCALE = Feature("news2_scale", "NEWS2 SpO₂ scale", "other", "category", choices={"1": [], "2": []})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from feature_catalogue import Feature
+from feature_catalogue.phrases import capitalised
 from modeling.assess import wording
 from modeling.bundle.card import BEFORE_RECALIBRATION, Card, SourceAttributes
 from modeling.bundle.performance import Performance
@@ -28,9 +29,7 @@ class Evidence:
 
 def evidence(card: Card) -> list[Evidence]:
     """The strongest first: a site's own validation, then a test elsewhere, then the rest."""
-    own = Evidence(
-        wording.capitalised(wording.cohort(card)), card.performance_method, card.performance
-    )
+    own = Evidence(capitalised(wording.cohort(card)), card.performance_method, card.performance)
     leading: list[Evidence] = []
     others: list[Evidence] = []
     if (done := card.validation) and done.counts and done.performance:

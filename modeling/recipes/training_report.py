@@ -4,10 +4,10 @@ from feature_catalogue.phrases import in_sentence, listed
 from modeling.assess.standing import no_discrimination
 from modeling.assess.wording import cohort, outcome
 from modeling.bundle.card import FEWEST_EVENTS_TO_PROVE, Card
-from modeling.bundle.performance import Performance
+from modeling.bundle.performance import WELL_CALIBRATED, Performance
 from modeling.cohort import SplitBy
 from modeling.recipes import parts
-from modeling.reports.groups import WELL_CALIBRATED, doubtfully_calibrated, miscalibrated
+from modeling.reports.groups import doubtfully_calibrated, miscalibrated
 from modeling.reports.kit import Block, Grid, Report, Section, Tile, percent
 from modeling.reports.sections import performance_sections
 from modeling.training.experiment import Experiment, Proposal

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from feature_catalogue import SMALLEST_GROUP
+from feature_catalogue.phrases import capitalised, listed
 from modeling.assess import wording
 from modeling.assess.standing import no_discrimination
 from modeling.bundle.card import FEWEST_EVENTS_TO_PROVE, LEAST_AUROC, like_chance
@@ -67,7 +68,7 @@ def _report(
     result: ValidationResult, title: str, step: str, context: str, beside: Mapping[str, Performance]
 ) -> Report:
     card, sample, judgement = result.model.card, result.sample, result.judgement
-    subtitle = [wording.capitalised(wording.outcome(card)), sample.source, sample.span]
+    subtitle = [capitalised(wording.outcome(card)), sample.source, sample.span]
     return Report(
         f"{title} at {result.site}",
         f"{judgement.reason} {step}",
@@ -96,7 +97,7 @@ def _findings(result: ValidationResult) -> list[str]:
         f"{label} ({share:.0%})" for label, share in _blanks(result).items() if share >= OFTEN_BLANK
     ]
     if blank:
-        findings.append(f"Often blank, and so averaged over: {wording.listed(blank)}.")
+        findings.append(f"Often blank, and so averaged over: {listed(blank)}.")
     if sample.excluded:
         ((reason, count),), total = sample.excluded.most_common(1), sample.excluded.total()
         most = "" if count == total else f" ({count:,} of them)"

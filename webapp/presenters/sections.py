@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from feature_catalogue import CATALOGUE, Feature
 from feature_catalogue.features import DAYS_SINCE_ONSET
+from feature_catalogue.normal import NORMAL
 from feature_catalogue.oxygen import OXYGEN
 from modeling.scores import FOUR_C
 from modeling.scores import state as states
@@ -95,7 +96,7 @@ def _field(review: Review, feature: Feature, prefix: str = "") -> Field:
 
 def _usual(review: Review, feature: Feature) -> tuple[str, Changes] | None:
     name, latest = feature.name, review.state.latest
-    if name not in states.NORMAL or name in OXYGEN[1:]:
+    if name not in NORMAL or name in OXYGEN[1:]:
         return None
     together = OXYGEN if name == "supplemental_oxygen" else (name,)
     if name in review.entries.usual:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from feature_catalogue import BedsideError
+from feature_catalogue.toml_files import SettingError
 from modeling.bundle import Bundle, load_bundle
 from modeling.labs.bundle import LabsBundle, load_labs
 from webapp.audit.log import check_writable
-from webapp.config import SettingError, Site
+from webapp.config import Site
 
 
 def load_models(site: Site) -> dict[str, Bundle]:

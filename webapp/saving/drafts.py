@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from feature_catalogue.phrases import capitalised
 from fhir_mapping.writeback.note_resources import Note
 from modeling.assess import wording
 from patient_review.evidence import moment
@@ -114,7 +115,7 @@ def _note(launch: Launch, review: Review, save: Save, replaced: Save | None) -> 
         title=save.title,
         text=(_correction(replaced, date) if replaced else "") + note_text(review),
         model=f"Bedside {card.name}, version {card.version}",
-        outcome=wording.capitalised(wording.outcome(card)),
+        outcome=capitalised(wording.outcome(card)),
         risk=assessment.risk,
         low=low,
         high=high,

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from fhir_mapping.client.addresses import require_private_transport
+from fhir_mapping.client.addresses import origin, require_private_transport
 from fhir_mapping.client.discovery import SmartConfiguration, fetch_document
-from fhir_mapping.client.session import EhrError, origin
+from fhir_mapping.client.errors import EhrError
 from webapp.config import Ehr
 from webapp.runtime.current import services
 from webapp.smart.signatures import SignatureError, unverified_claims, verified_claims

@@ -12,7 +12,7 @@ from joserfc.jwt import ClaimsOption, JWTClaimsRegistry
 
 from feature_catalogue import BedsideError
 from fhir_mapping.client.discovery import fetch_document
-from fhir_mapping.client.session import EhrError
+from fhir_mapping.client.errors import EhrError
 from webapp.runtime.current import services
 from webapp.runtime.published import FRESH_SECONDS
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
 
-from webapp.config import SettingError, Site
+from feature_catalogue.toml_files import SettingError
+from webapp.config import Site
 from webapp.store.errors import StoreError
 from webapp.store.secret import Secret
 from webapp.store.sqlite import SqliteBackend

@@ -24,7 +24,8 @@ from modeling.reports.kit import report_beside, write_report
 from modeling.tables import read_table, write_table
 from modeling.training.data.columns import Roles, read_cohort
 from modeling.training.experiment import Experiment, Proposal
-from modeling.training.learners import LEARNERS, Learner
+from modeling.training.learners import LEARNERS
+from modeling.training.learners.contract import Learner
 from modeling.training.runner import Runner
 from modeling.training.steps.imputation import CHAINED_EQUATIONS, MEANS, Imputation
 from modeling.training.steps.quality import Limits
