@@ -47,11 +47,10 @@ class Scale:
         for first, last in zip(*np.triu_indices(len(bands)), strict=True):
             least[first, last] = bands[first : last + 1].min()
             most[first, last] = bands[first : last + 1].max()
-        return cls(case.get("when", {}), np.array(edges), least, most)
+        return cls(case["when"], np.array(edges), least, most)
 
-    def may_apply(self, facts: Facts) -> np.ndarray | np.bool_:
-        allows = (fact(facts, name) != (not on) for name, on in self.when.items())
-        return reduce(and_, allows, np.True_)
+    def may_apply(self, facts: Facts) -> np.ndarray:
+        return reduce(and_, (fact(facts, name) != (not on) for name, on in self.when.items()))
 
     def points(self, lowest: np.ndarray, highest: np.ndarray) -> Points:
         bands = self.edges.searchsorted(lowest, "right"), self.edges.searchsorted(highest, "right")
@@ -93,7 +92,7 @@ class Item:
 
     def points(self, facts: Facts) -> Points:
         reading = self.reading(facts)
-        if len(self.scales) == 1:  # it has no cases
+        if not self.scales[0].when:  # it has no cases
             return self.scales[0].points(*reading)
         low, high = np.array(99), np.array(0)
         for scale in self.scales:
@@ -113,7 +112,7 @@ class Score:
         data = tomllib.loads(files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
         items = []
         for entry in data["item"]:
-            cases = entry.pop("cases", None) or [{"steps": entry.pop("steps")}]
+            cases = entry.pop("cases", None) or [{"when": {}, "steps": entry.pop("steps")}]
             items.append(Item(scales=[*map(Scale.of, cases)], **entry))
         return cls(items, data.get("band", []))
 
