@@ -11,6 +11,7 @@ from feature_catalogue.studies.disease import BUILT_IN
 from fhir_mapping.chart import Part
 from fhir_mapping.sources.server import prefetch_templates
 from patient_review.entries import Entries
+from patient_review.last_good_chart import LastGoodChart
 from patient_review.model_choice import opening_model
 from webapp.cds.callers import authenticate
 from webapp.cds.cards import card, deserves_card
@@ -62,7 +63,7 @@ def patient_view() -> ResponseReturnValue:
 def _cards(call: Call, client: CdsClient) -> list[dict[str, Any]]:
     ehr, at = listed_ehr(call, client), datetime.now().astimezone()
     chart = read_chart(call, ehr, at)
-    summary = summarize(chart, at)
+    summary = summarize(LastGoodChart(chart, at))
     review = review_of(opening_model(current_models(), summary).bundle, summary, Entries())
     if not deserves_card(review):
         # Silence would say that the patient is not one whom a model is for.

@@ -40,6 +40,10 @@ class EndedError(Refusal):
         )
 
 
+class OtherVersionError(EndedError):
+    """Stored just before an upgrade. It ends a review, but is a fault of one row of a ward."""
+
+
 @dataclass(frozen=True)
 class IdleClock:
     """When a launch ends: with its keys in the store, so an ended review's data is gone."""
@@ -175,11 +179,7 @@ class Launch(BaseLaunch):
 
     def last_good_chart(self) -> LastGoodChart:
         """As it is stored now."""
-        return _CHART.validate_json(_stored(_Keys.of(self.id).chart))
-
-    @property
-    def chart(self) -> Chart:
-        return self.last_good_chart().chart
+        return _parsed(_stored(_Keys.of(self.id).chart), _CHART.validate_json)
 
     def allows(self, resource: str, letters: str) -> bool:
         """Whether the EHR granted these permissions, out of "cruds", on a resource type."""
@@ -278,13 +278,13 @@ def now() -> datetime:
     return datetime.now().astimezone()
 
 
-def summarize(chart: Chart, at: datetime) -> ChartSummary:
-    return ChartSummary.of(chart, at, (bundle.card for bundle in current_models().values()))
+def summarize(held: LastGoodChart) -> ChartSummary:
+    cards = (bundle.card for bundle in current_models().values())
+    return ChartSummary.of(held.chart, held.at, cards).cautioned(held.cautions())
 
 
 def _as_records(held: LastGoodChart) -> tuple[bytes, bytes]:
-    summary = summarize(held.chart, held.at).cautioned(held.cautions())
-    return _CHART.dump_json(held), _SUMMARY.dump_json(summary, exclude_defaults=True)
+    return _CHART.dump_json(held), _SUMMARY.dump_json(summarize(held), exclude_defaults=True)
 
 
 def _stored(key: str) -> bytes:
@@ -294,8 +294,8 @@ def _stored(key: str) -> bytes:
 def _parsed(stored: bytes, parse: Callable[[bytes], T]) -> T:
     try:
         return parse(stored)
-    except ValidationError:  # stored by another version, just before an upgrade
-        raise EndedError from None
+    except ValidationError:
+        raise OtherVersionError from None
 
 
 def _present(stored: bytes | None) -> bytes:

@@ -15,7 +15,7 @@ def review_launch(launch: Launch, model: str | None = None) -> Review:
     models, summary = current_models(), launch.summary
     if not all(summary.serves(bundle.card) for bundle in models.values()):
         # A restart has brought another model.
-        summary = summarize(launch.chart, launch.at).cautioned(summary.outdated)
+        summary = summarize(launch.last_good_chart())
     chosen = offered_model(model) if model else models.get(launch.entries.model or "")
     return review_of(chosen or opening_model(models, summary).bundle, summary, launch.entries)
 

@@ -128,7 +128,7 @@ def test_use_keeps_a_launch_and_idleness_ends_it(hospital, clock):
         clock.shift(100)
         assert browser.status(review) == 200
     with browser.app.app_context():
-        assert browser.record(review).chart.series
+        assert browser.record(review).last_good_chart().chart.series
 
     clock.shift(121)
     assert "idle for too long" in browser.open(review).text
@@ -293,7 +293,7 @@ def test_the_stored_values_are_the_charts_and_an_edit_does_not_open_it(hospital)
 
     with browser.app.app_context():
         for bundle in current_models().values():
-            expected = snapshot(launch.chart, launch.at, bundle.card.timing)
+            expected = snapshot(launch.last_good_chart().chart, launch.at, bundle.card.timing)
             assert launch.summary.snapshot(bundle.card) == expected
         current_store().delete(f"chart:{launch.id}")
 

@@ -252,7 +252,7 @@ def test_a_reload_assesses_only_a_row_that_has_changed(site, open_ward, monkeypa
 
 def test_an_edit_that_lands_while_a_row_is_made_is_gone_once_undone(site, open_ward, monkeypatch):
     ward = open_ward(site()).follow()
-    review, digest = ward.open("east-c"), ward_rows.sha256
+    review, digest, landed = ward.open("east-c"), ward_rows.sha256, []
     token = {"X-CSRF-Token": re.search(r'data-csrf="([^"]+)"', review.text)[1]}
 
     def row_with(spo2):
@@ -266,6 +266,7 @@ def test_an_edit_that_lands_while_a_row_is_made_is_gone_once_undone(site, open_w
     def digest_then_edit(content):
         if b"east-c" in content:
             enter("70")
+            landed.append(content)
         return digest(content)
 
     with time_machine.travel(time.time(), tick=False):  # so that the two entries are alike
@@ -274,17 +275,20 @@ def test_an_edit_that_lands_while_a_row_is_made_is_gone_once_undone(site, open_w
         with monkeypatch.context() as patch:
             patch.setattr(ward_rows, "sha256", digest_then_edit)
             row_with("97")
+        assert landed
         assert row_with("97") == right
 
 
 def test_a_stored_chart_that_cannot_be_opened_does_not_hold_up_a_refresh(site, open_ward):
     ward = open_ward(demo := site()).follow()
-    row_id = ward.open("east-c").url.rpartition("/")[2]
+    review = ward.open("east-c").url
+    row_id = review.rpartition("/")[2]
     with demo.app.app_context():
         assert current_store().update(f"chart:{row_id}", lambda _: b'{"chart": 1}')
     ward.refresh()
     again = WardPage(ward.browser, ward.browser.get(ward.url)).follow()
     assert "This is the earlier reading. Bedside could not read this chart." in again.row("east-c")
+    assert ward.browser.get(f"{review}/trends").status_code == 410
 
 
 def test_a_refresh_sent_twice_reads_once(site, open_ward):
