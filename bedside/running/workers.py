@@ -25,7 +25,7 @@ MOST_FORKED = 16  # they all start at once, and an export keeps no more than thi
 scheduler_option = click.option(
     "--scheduler",
     metavar="ADDRESS",
-    help="Run on the Dask cluster at this address. By default, all of this machine's cores.",
+    help="Run on the Dask cluster at this address. By default, this machine's cores.",
 )
 
 

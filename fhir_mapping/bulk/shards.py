@@ -19,9 +19,7 @@ from typing import Any
 
 from feature_catalogue import BedsideError
 from feature_catalogue.scratch import scratch_folder
-from fhir_mapping.bulk.losses import (
-    NOBODY,
-)
+from fhir_mapping.bulk.losses import NOBODY
 from fhir_mapping.bulk.survey import Survey
 from fhir_mapping.bulk.tasks import in_turn, without_cycle_collection
 from fhir_mapping.chart import DEATH
