@@ -4,7 +4,6 @@ import csv
 import gzip
 import json
 import tomllib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -23,11 +22,7 @@ LIST, MAP = commands(read_page("own-records.md").partition("## Map local codes")
 
 
 @pytest.fixture(autouse=True)
-def site(tmp_path, monkeypatch):
-    """Threads stand in for processes, which take longer to start than these exports to read."""
-    for command in ("codes", "cohort"):
-        name = f"bedside.commands.records.{command}.workers"
-        monkeypatch.setattr(name, lambda *_, **__: ThreadPoolExecutor(1))
+def site(tmp_path, monkeypatch, in_threads):
     monkeypatch.chdir(tmp_path)
     Path("site.toml").write_text(SITE)
 

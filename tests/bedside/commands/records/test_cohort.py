@@ -1,11 +1,9 @@
 import gzip
 import json
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bedside.commands.records import cohort as cohort_command
 from feature_catalogue import CATALOGUE
 from fhir_mapping.bulk import shards
 from fhir_mapping.sources.files import ndjson
@@ -28,10 +26,7 @@ ICD10_PCS = "http://www.cms.gov/Medicare/Coding/ICD10"
 
 
 @pytest.fixture
-def cohort(bedside, tmp_path, monkeypatch):
-    """Threads stand in for processes, which take longer to start than these exports to read."""
-    monkeypatch.setattr(cohort_command, "workers", lambda *_, **__: ThreadPoolExecutor(1))
-
+def cohort(bedside, tmp_path, in_threads):
     def run(*people, options=(), damage=lambda folder: None):
         folder, table = write_export(tmp_path / "export", *people), tmp_path / "cohort.csv"
         damage(folder)

@@ -3,11 +3,9 @@
 import json
 import random
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bedside.commands.records import cohort as cohort_command
 from tests.fhir_mapping.chart_records import (
     INTUBATION,
     ago,
@@ -16,14 +14,7 @@ from tests.fhir_mapping.chart_records import (
     covid_test,
     procedure,
 )
-from tests.fixtures.exports import (
-    ONSET,
-    after,
-    outcomes,
-    person,
-    rows_of,
-    write_export,
-)
+from tests.fixtures.exports import ONSET, after, outcomes, person, rows_of, write_export
 from tests.fixtures.fhir_server import outcome
 
 WHOLE = {f"p{n}": int(n < 8) for n in range(20)}
@@ -75,8 +66,7 @@ class Folder:
 
 
 @pytest.fixture
-def export(tmp_path, bedside, monkeypatch):
-    monkeypatch.setattr(cohort_command, "workers", lambda *_, **__: ThreadPoolExecutor(1))
+def export(tmp_path, bedside, in_threads):
     return Folder(tmp_path, bedside)
 
 

@@ -1,10 +1,7 @@
 """`bedside cohort --study`, and what may be done with its table."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
-from bedside.commands.records import cohort as cohort_command
 from tests.fhir_mapping.chart_records import (
     DETECTED,
     INTUBATION,
@@ -16,20 +13,12 @@ from tests.fhir_mapping.chart_records import (
     observation,
     procedure,
 )
-from tests.fixtures.exports import (
-    ONSET,
-    after,
-    outcomes,
-    person,
-    rows_of,
-    write_export,
-)
+from tests.fixtures.exports import ONSET, after, outcomes, person, rows_of, write_export
 from tests.fixtures.studies import FLU_TEST, INFLUENZA, READMISSION
 
 
 @pytest.fixture
-def cohort(bedside, tmp_path, monkeypatch):
-    monkeypatch.setattr(cohort_command, "workers", lambda *_, **__: ThreadPoolExecutor(1))
+def cohort(bedside, tmp_path, monkeypatch, in_threads):
     monkeypatch.chdir(tmp_path)
 
     def run(study, *people):
