@@ -156,7 +156,7 @@ def usual_text(state: State) -> str | None:
 
 def _items(state: State) -> list[Item]:
     """NEWS2's items, and a lactate that is recent or was high when last measured."""
-    snapshot, scored, found = state.readings, state.severity.news2 is not None, []
+    snapshot, is_scored, found = state.readings, state.severity.news2 is not None, []
     for item, points in zip(NEWS2.items, state.points, strict=True):
         names = _READ_BY.get(item.feature, (item.feature,))
         sources = [snapshot[name] for name in names if _is_shown(snapshot, name)]
@@ -167,8 +167,8 @@ def _items(state: State) -> list[Item]:
                 item.label + (", scale 2" if item.feature == "spo2" and state.scale_2 else ""),
                 names[0],
                 text and capitalised(text),
-                (int(points.low), int(points.high)) if scored else None,
-                is_raised=scored and bool(points.low),
+                (int(points.low), int(points.high)) if is_scored else None,
+                is_raised=is_scored and bool(points.low),
                 is_usual=bool(abnormal) and all(name in state.as_usual for name in abnormal),
                 when=_when(sources, snapshot.at),
                 is_entered=any(each.status is Status.ENTERED and not each.time for each in sources),

@@ -104,7 +104,7 @@ class Usage:
         for place, median in levels.items():
             rows[np.isnan(rows[:, place]), place] = median
         for rates in population.rates if len(rows) else ():
-            levels[rates.input] = population.shares(rates, rows)[:, 1].mean()
+            levels[rates.input] = population.shares(rates, rows.T)[:, 1].mean()
         return {features[place].name: float(level) for place, level in levels.items()}
 
     def add(self, event: Event) -> None:

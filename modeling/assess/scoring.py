@@ -194,7 +194,7 @@ def _keys(rows: np.ndarray) -> pa.Array:
 
 
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Like `distinct_rows`, but by hashing, which pays for importing Arrow only on a long table."""
+    """Like `distinct_rows`, by hashing, which is faster. Serving avoids it, as it needs Arrow."""
     coded = _keys(rows).dictionary_encode()
     repeats = coded.indices.to_numpy()
     return _one_of_each(repeats, len(coded.dictionary)), repeats

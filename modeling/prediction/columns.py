@@ -5,13 +5,19 @@ columns, a shared value is encoded and looked up once. A matrix's transpose is s
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 Columns = Sequence[np.ndarray] | np.ndarray
+Sliced = TypeVar("Sliced", np.ndarray, Sequence)
 
 ROWS_AT_ONCE = 1 << 15  # enough to outweigh the fixed cost of a call, and few enough for the cache
 FEWEST_TO_COMPARE = 256
+
+
+def in_parts(items: Sliced, size: int) -> list[Sliced]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def on_own_axes(choices: Sequence[np.ndarray], inner: int) -> list[np.ndarray]:

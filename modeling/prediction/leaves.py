@@ -5,13 +5,13 @@ row's codes are joined over its columns, and then say where in each table its va
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from modeling.prediction.columns import joined
+from modeling.prediction.columns import in_parts, joined
 
 GRIDS_AT_ONCE = 16
 MOST_CELLS = (1 << 16) // GRIDS_AT_ONCE  # so that a cell's place fits in 16 bits
@@ -85,10 +85,10 @@ def cuts_of(leaves: Iterable[Leaf]) -> Cuts:
 def tables_of(leaves: Sequence[Leaf], starts: Sequence[np.ndarray]) -> Sequence[Grids | Masks]:
     """`starts` has, for each column, the lowest value of each bin."""
     if grids := _in_grids(leaves):
-        return [Grids(each, starts) for each in _batched(grids, GRIDS_AT_ONCE)]
+        return [Grids(each, starts) for each in in_parts(grids, GRIDS_AT_ONCE)]
     trees = (list(own) for _, own in groupby(leaves, lambda leaf: leaf.tree))
-    masks = [mask for tree in trees for mask in _batched(tree, 64)]
-    return [Masks(each, starts) for each in _batched(masks, MASKS_AT_ONCE)]
+    masks = [mask for tree in trees for mask in in_parts(tree, 64)]
+    return [Masks(each, starts) for each in in_parts(masks, MASKS_AT_ONCE)]
 
 
 def _in_grids(leaves: Sequence[Leaf]) -> list[list[Leaf]] | None:
@@ -153,7 +153,3 @@ def _code(join: np.ufunc, codes: Sequence[np.ndarray], bins: Sequence[np.ndarray
 def _sums(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Nothing wraps, but that mode is the fastest, as einsum is for a short axis."""
     return np.einsum("...t->...", values.take(places, mode="wrap"))
-
-
-def _batched(items: Sequence, size: int) -> Iterator[Sequence]:
-    return (items[start : start + size] for start in range(0, len(items), size))

@@ -143,7 +143,7 @@ class Population(JsonModel):
                 filled[margin.input] = margin.value(mean + own)
         for rates in self.rates:
             if missing[rates.input]:
-                edges = self._shares(rates, filled).cumsum(axis=-1)[..., :-1] * 2 * POINTS
+                edges = self.shares(rates, filled).cumsum(axis=-1)[..., :-1] * 2 * POINTS
                 filled[rates.input] = (points[rates.input][..., None] >= edges).sum(-1, float)
         return filled
 
@@ -176,10 +176,7 @@ class Population(JsonModel):
             chances = chances * rates.table[bands, 0 if rates.input == self.sex else sexes, values]
         return filled, chances
 
-    def shares(self, rates: Rates, rows: np.ndarray) -> np.ndarray:
-        return self._shares(rates, rows.T)
-
-    def _shares(self, rates: Rates, inputs: Columns) -> np.ndarray:
+    def shares(self, rates: Rates, inputs: Columns) -> np.ndarray:
         bands, sexes = self._cells(inputs)
         return rates.table[bands, 0 if rates.input == self.sex else sexes]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modeling.prediction.calibration import Calibration
-from modeling.prediction.columns import ROWS_AT_ONCE, Columns
+from modeling.prediction.columns import ROWS_AT_ONCE, Columns, in_parts
 from modeling.prediction.members import Ensemble
 from modeling.prediction.population import Population
 
@@ -89,8 +89,7 @@ def with_the_same_gaps(gaps: np.ndarray) -> list[np.ndarray]:
 
 def batches(rows: np.ndarray, ways: int) -> list[np.ndarray]:
     """Of rows that are each scored in so many ways."""
-    size = max(ROWS_AT_ONCE // ways, 1)
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+    return in_parts(rows, max(ROWS_AT_ONCE // ways, 1))
 
 
 def _summary(risks: np.ndarray, chances: np.ndarray) -> np.ndarray:
