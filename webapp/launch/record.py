@@ -40,8 +40,15 @@ class EndedError(Refusal):
         )
 
 
-class OtherVersionError(EndedError):
-    """Stored just before an upgrade. It ends a review, but is a fault of one row of a ward."""
+class OtherVersionError(Refusal):
+    """No kind of `EndedError`, since a ward goes on, and gives this as the fault of one row."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            410,
+            "This review has ended",
+            "Bedside was upgraded while it was open. Open Bedside again from the EHR.",
+        )
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from fhir_mapping.client.session import Turn
 from fhir_mapping.sources.ward import IN_PROGRESS, NO_PATIENT, WardList, read_hospital, read_ward
 from webapp.config import USER
 from webapp.launch.lifecycle import ehr_server, read_row, reread_chart
-from webapp.launch.record import EndedError, Launch, OtherVersionError, Ward
+from webapp.launch.record import EndedError, Launch, Ward
 from webapp.runtime.current import current_mapping, current_pace
 from webapp.ward.board import Board, Place
 from webapp.ward.rows import FAULT, shown
@@ -78,7 +78,7 @@ def _read_place(app: Flask, ward_id: str, reading: int, place: Place, turn: Turn
 
 def _reason(error: Exception, fault: str) -> str:
     """Why something was not read. `fault` is said where the cause is not the EHR's answer."""
-    if isinstance(error, EndedError) and not isinstance(error, OtherVersionError):
+    if isinstance(error, EndedError):
         raise error
     if isinstance(error, EhrError):
         return str(error)

@@ -291,6 +291,17 @@ def test_a_stored_chart_that_cannot_be_opened_does_not_hold_up_a_refresh(site, o
     assert ward.browser.get(f"{review}/trends").status_code == 410
 
 
+def test_a_row_that_another_version_stored_says_that_it_was_not_read(site, open_ward):
+    ward = open_ward(demo := site()).follow()
+    review = ward.open("east-c").url
+    with demo.app.app_context():
+        assert current_store().update(f"summary:{review.rpartition('/')[2]}", lambda _: b"[]")
+    again = WardPage(ward.browser, ward.browser.get(ward.url))
+    assert "Not read. Bedside could not read this chart." in again.row("east-c")
+    page = ward.browser.get(review)
+    assert (page.status_code, "Bedside was upgraded" in page.text) == (410, True)
+
+
 def test_a_refresh_sent_twice_reads_once(site, open_ward):
     ward = open_ward(demo := site()).follow()
     for _ in range(2):
