@@ -53,7 +53,11 @@ OPENS_ON = {
 
 @pytest.mark.parametrize(("patient", "model"), OPENS_ON.items())
 def test_a_review_opens_on_the_patients_disease(site, new_clinician, patient, model):
-    page = Page(new_clinician(site).launch(patient).text)
+    answer = new_clinician(site).launch(patient)
+    # These two are random, and spell 4C in one page of fifty.
+    launch_id = answer.url.rpartition("/")[2]
+    csrf = Page(answer.text).attributes["page"]["data-csrf"]
+    page = Page(answer.text.replace(launch_id, "id").replace(csrf, "token"))
     assert page.attributes["review"]["data-model"] == model
     assert page.risk is not None
     assert ("4C" in page.html) == ("4C" in page.note) == (model == "admission")
